@@ -1,0 +1,30 @@
+"""A fake MCP server that fails on script: a correct server, wrapped in rules, writing to a journal.
+
+profile   A YAML or JSON file: what the server offers, and the rules that make it misbehave.
+rule      A trigger with conditions (`when`) and steps (`do`).
+firing    One run of a rule's steps.
+exchange  One message or HTTP request from a client, and everything done about it.
+session   What one `initialize` negotiated. The stateless revision has none.
+peer      A session or a `subscriptions/listen` stream: whoever can be told things unprompted.
+channel   Ordered, journalled output to a client: an HTTP response, stdout or stderr.
+wire      The I/O under a channel, supplied by a transport.
+journal   The numbered record of it all. Timelines, verdicts and reports are readings of it.
+
+Only the names in `__all__` are public. They load on first use, because the stdio relay and the
+pytest plugin live in this package and must start quickly.
+"""
+
+__version__ = "0.1.0"
+__all__ = ["ProfileError", "Simulator", "SimulatorError", "__version__"]
+
+TYPE_CHECKING = False  # Spares the import of `typing`.
+if TYPE_CHECKING:
+    from simulator.api import ProfileError, Simulator, SimulatorError
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        from simulator import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'simulator' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Facts about MCP, shared by the server and the reference host. Imports nothing of ours."""

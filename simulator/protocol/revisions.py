@@ -1,0 +1,75 @@
+"""One row per MCP revision. Code asks a row what holds; it never compares version strings."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from simulator.protocol.jsonrpc import INVALID_PARAMS, RESOURCE_NOT_FOUND
+
+Era: TypeAlias = Literal["handshake", "stateless"]
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    name: str
+    era: Era
+    batches: bool
+    version_header: bool
+    primes_streams: bool
+    omits_unreadable_id: bool
+    bad_arguments_are_results: bool
+    missing_resource_code: int
+    # What the revision has no word for, as "place.field": "tool.title", "content.audio".
+    lacks: frozenset[str]
+
+
+def _fields(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+_NEW_IN_2025_03 = _fields("tool.annotations content.audio progress.message capability.completions")
+_NEW_IN_2025_06 = _fields(
+    "tool.title tool.outputSchema tool._meta resource.title resource._meta prompt.title prompt._meta "
+    "result.structuredContent content.resource_link ask.elicitation"
+)
+_NEW_IN_2025_11 = _fields("tool.icons resource.icons prompt.icons elicitation.url elicitation.mode")
+_ONLY_IN_2025_11 = _fields("tool.execution capability.tasks elicitation.elicitationId")
+_NEW_IN_2026_07 = _fields("capability.extensions")
+
+_2026_07 = Revision(
+    name="2026-07-28",
+    era="stateless",
+    batches=False,
+    version_header=True,
+    primes_streams=False,
+    omits_unreadable_id=True,
+    bad_arguments_are_results=True,
+    missing_resource_code=INVALID_PARAMS,
+    lacks=_ONLY_IN_2025_11 | _fields("ask.ping"),
+)
+_2025_11 = replace(
+    _2026_07,
+    name="2025-11-25",
+    era="handshake",
+    primes_streams=True,
+    missing_resource_code=RESOURCE_NOT_FOUND,
+    lacks=_NEW_IN_2026_07,
+)
+_2025_06 = replace(
+    _2025_11,
+    name="2025-06-18",
+    primes_streams=False,
+    omits_unreadable_id=False,
+    bad_arguments_are_results=False,
+    lacks=_2025_11.lacks | _NEW_IN_2025_11 | _ONLY_IN_2025_11,
+)
+_2025_03 = replace(
+    _2025_06, name="2025-03-26", batches=True, version_header=False, lacks=_2025_06.lacks | _NEW_IN_2025_06
+)
+_2024_11 = replace(_2025_03, name="2024-11-05", batches=False, lacks=_2025_03.lacks | _NEW_IN_2025_03)
+
+# Newest first, which is the order of preference.
+REVISIONS = {revision.name: revision for revision in (_2026_07, _2025_11, _2025_06, _2025_03, _2024_11)}
+
+
+def of_era(era: Era) -> tuple[str, ...]:
+    return tuple(name for name, revision in REVISIONS.items() if revision.era == era)
