@@ -1,0 +1,1 @@
+"""The profile language: reading it, checking it, and saying where it is wrong."""

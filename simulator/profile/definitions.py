@@ -1,0 +1,104 @@
+"""Tools, resources and prompts: the fields that go out as written, apart from how each behaves."""
+
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import PlainValidator, WithJsonSchema
+
+from simulator.profile.located import ProfileError, place_of
+from simulator.profile.step import Script, StepParser, Trait
+from simulator.profile.values import show
+from simulator.protocol.jsonrpc import Json
+
+# Per section, the keys that are ours and never go out in a list.
+BEHAVIOUR = {
+    "tools": ("result", "do"),
+    "resources": ("text", "blob", "contents", "complete", "do"),
+    "prompts": ("messages", "complete", "do"),
+}
+SECTIONS = tuple(BEHAVIOUR)
+
+
+@dataclass(frozen=True)
+class Definition:
+    listed: Json
+    behaviour: Json
+    # Whether nothing but behaviour was written, which amends an earlier definition instead of replacing it.
+    amends: bool
+    where: str = field(compare=False)
+    # Whatever is costly to derive and the same for every server, such as a compiled schema.
+    derived: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def script(self) -> Script:
+        script: Script = self.behaviour.get("do", ())
+        return script
+
+    def over(self, earlier: "Definition | None") -> "Definition":
+        if earlier is None or not self.amends:
+            return self
+        contents = {"text", "blob", "contents"}
+        superseded = contents if contents & self.behaviour.keys() else set()
+        kept = {key: value for key, value in earlier.behaviour.items() if key not in superseded}
+        return replace(earlier, behaviour=kept | self.behaviour)
+
+
+Edits: TypeAlias = dict[str, Definition | None]
+# A field that `parse_section` has already parsed.
+Section = Annotated[
+    Edits,
+    PlainValidator(lambda edits: edits),
+    WithJsonSchema({"title": "definitions", "x-defined-as": "definitions"}),
+]
+
+
+def apply_edits(definitions: dict[str, Definition], edits: Edits) -> dict[str, Definition]:
+    edited = dict(definitions)
+    for key, definition in edits.items():
+        if definition is None:
+            edited.pop(key, None)
+        else:
+            edited[key] = definition.over(edited.get(key))
+    return edited
+
+
+def parse_section(section: str, written: Any, where: str, parser: StepParser) -> Edits:
+    if written is None:
+        return {}
+    if not isinstance(written, dict | list):
+        raise ProfileError(where, f"`{section}` takes a mapping or a list, not {show(written)}")
+    edits: Edits = {}
+    for key, fields in written.items() if isinstance(written, dict) else enumerate(written):
+        place = place_of(written, key, where)
+        if fields is None and isinstance(key, str):
+            edits[key] = None
+        elif not isinstance(fields, dict):
+            raise ProfileError(place, f"a definition in `{section}` is a mapping, not {show(fields)}")
+        elif isinstance(key, str):
+            identity = "name" if section != "resources" else "uriTemplate" if "{" in key else "uri"
+            edits[key] = _definition(section, {identity: key}, fields, place, parser)
+        else:
+            # A real server's list may hold nameless and twice-named entries, and they must all go out.
+            name = fields.get("uri", fields.get("uriTemplate")) if section == "resources" else fields.get("name")
+            unique = name if isinstance(name, str) and name not in edits else f"#{key}"
+            edits[unique] = _definition(section, {}, fields, place, parser)
+    return edits
+
+
+def _definition(section: str, identity: Json, fields: Json, where: str, parser: StepParser) -> Definition:
+    listed = {key: value for key, value in fields.items() if key not in BEHAVIOUR[section]}
+    behaviour = {key: value for key, value in fields.items() if key in BEHAVIOUR[section]}
+    if "do" in behaviour:
+        behaviour["do"] = parser.script(behaviour["do"], place_of(fields, "do", where))
+        _check_script(behaviour["do"])
+    choices = behaviour.get("complete", {})
+    if not isinstance(choices, dict) or not all(isinstance(values, list) for values in choices.values()):
+        raise ProfileError(place_of(fields, "complete", where), "`complete` maps each argument to a list")
+    return Definition(identity | listed, behaviour, amends=bool(behaviour) and not listed, where=where)
+
+
+def _check_script(script: Script) -> None:
+    for instruction in script:
+        if Trait.HANDS_ON in instruction.step.traits():
+            cause = f"`{instruction.step.keyword}` belongs in a rule; a definition answers when its steps end"
+            raise ProfileError(instruction.where, cause)

@@ -1,0 +1,82 @@
+"""The `drive` of a profile: what a client must do to meet the failure, and what should come of it."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from simulator.profile.located import LocatedDict, ProfileError, place_of
+from simulator.profile.model import Model, validate
+from simulator.profile.values import Duration, Text, Texts, show
+
+VERBS = (
+    *("connect", "reconnect", "close", "list", "call", "read", "prompt", "ping", "set_level"),
+    *("subscribe", "updates", "pause", "token", "together"),
+)
+
+
+class Action(Model):
+    """One thing that the client does. It has exactly one verb; a verb with no value stands alone."""
+
+    connect: Literal[True] | None = Field(None, description="Verb: connect and negotiate.")
+    reconnect: Literal[True] | None = Field(None, description="Verb: close, then connect again.")
+    close: Literal[True] | None = Field(None, description="Verb: close. The end of a drive implies it.")
+    list_: Literal["tools", "resources", "prompts"] | None = Field(
+        None, alias="list", description="Verb: get every page of a list."
+    )
+    call: Text | None = Field(None, description="Verb: call this tool.")
+    read: Text | None = Field(None, description="Verb: read this resource.")
+    prompt: Text | None = Field(None, description="Verb: get this prompt.")
+    ping: Literal[True] | None = Field(None, description="Verb: ping the server.")
+    set_level: Text | None = Field(None, description="Verb: ask for logs of this level.")
+    subscribe: Text | None = Field(None, description="Verb: subscribe to this resource.")
+    updates: int | None = Field(
+        None, ge=1, description="Verb: wait until this many resource updates have been seen since connecting."
+    )
+    pause: Duration | None = Field(None, description="Verb: stay connected and do nothing.")
+    token: Text | None = Field(None, description="Verb: send this bearer token from now on.")
+    together: list["Action"] | None = Field(None, description="Verb: start these in order, without waiting.")
+
+    arguments: dict[str, Any] = Field({}, description="For `call` and `prompt`.")
+    expect: Literal["ok", "error", "tool_error", "either"] = Field(
+        "ok",
+        description="What a good client makes of it: success, a clean error, the tool's own error, or any of "
+        "them. A hang or a crash is never good.",
+    )
+    has: Texts = Field((), description="Names that the list holds, or text that the result holds.")
+    lacks: Texts = Field((), description="Names that the list does not hold.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_verb(cls, value: Any) -> Any:
+        return {value: True} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check_verb(self) -> Self:
+        if len(self._verbs()) != 1:
+            raise ValueError(f"an action needs exactly one verb ({', '.join(VERBS)})")
+        return self
+
+    def _verbs(self) -> list[str]:
+        return [verb for verb in VERBS if getattr(self, "list_" if verb == "list" else verb) is not None]
+
+    @property
+    def verb(self) -> str:
+        return self._verbs()[0]
+
+
+class Drive(Model):
+    """A list of actions, or this mapping."""
+
+    short_form = "actions"
+
+    actions: list[Action] = Field([], description="In order.")
+    params: dict[str, Any] = Field({}, description="Values used in place of the defaults, to keep it short.")
+
+
+def parse_drive(written: Any, where: str) -> Drive:
+    if not isinstance(written, list | dict):
+        raise ProfileError(where, f"`drive` is a list of actions, not {show(written)}")
+    if isinstance(written, list):
+        actions, written = written, LocatedDict(where)
+        written.put("actions", actions, place_of(actions, None, where))
+    return validate(Drive, written, where)

@@ -1,0 +1,153 @@
+"""Finding profiles, and unrolling `extends` and variants into a flat list of layers."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from simulator import limits
+from simulator.profile.located import LocatedDict, ProfileError, locate, place_of, suggest
+from simulator.profile.model import reject_unknown_keys
+from simulator.profile.reading import decode_text, parse
+from simulator.profile.values import show
+
+KEYS = [
+    *("summary", "description", "legal", "lesson", "transports", "extends", "params", "server"),
+    *("tools", "resources", "prompts", "rules", "variants", "drive", "$schema"),
+]
+_SUFFIXES = (".yaml", ".yml", ".json")
+_LONGEST_CHAIN = 50
+
+
+@dataclass(frozen=True)
+class Source:
+    """One profile file, or one inline profile."""
+
+    name: str
+    document: LocatedDict
+    path: Path | None = None
+    text: str = ""
+    is_bundled: bool = False
+
+    @property
+    def identity(self) -> str:
+        return str(self.path or id(self.document))
+
+    @property
+    def variants(self) -> LocatedDict:
+        variants = self.document.get("variants") or LocatedDict("")
+        if not isinstance(variants, LocatedDict):
+            raise ProfileError(self.document.places["variants"], "`variants` maps names to overlays")
+        return variants
+
+
+@dataclass(frozen=True)
+class Layer:
+    identity: str
+    name: str
+    document: LocatedDict
+    source: Source
+
+
+@cache
+def bundled_files() -> dict[str, Path]:
+    package = Path(__file__).parent.parent
+    # A wheel has the profiles inside the package; a checkout has them beside it.
+    checkout = package.parent / "profiles"
+    is_checkout = (package.parent / "pyproject.toml").is_file() and checkout.is_dir()
+    folder = checkout if is_checkout else package / "profiles"
+    return {path.stem: path for path in sorted(folder.glob("*/*.yaml"))}
+
+
+@cache
+def bundled_source(name: str) -> Source:
+    path = bundled_files()[name]
+    return _read(path, f"profiles/{path.parent.name}/{path.name}", "", is_bundled=True)
+
+
+def _read(path: Path, shown_as: str, where: str, *, is_bundled: bool = False) -> Source:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.PROFILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise ProfileError(where, f"cannot read {shown_as}: {getattr(error, 'strerror', error)}") from None
+    if len(data) > limits.PROFILE_BYTES:
+        raise ProfileError(f"{shown_as}:1", f"a profile may be at most {limits.PROFILE_BYTES:,} bytes")
+    text = decode_text(data, shown_as)
+    document = _document(parse(text, shown_as), f"{shown_as}:1", "a profile")
+    return Source(path.stem, document, path.resolve(), text, is_bundled)
+
+
+def _document(value: Any, where: str, what: str) -> LocatedDict:
+    if not isinstance(value, LocatedDict):
+        found = "nothing" if value is None else show(value)
+        raise ProfileError(where, f"{what} is a mapping with keys such as `rules`; found {found}")
+    reject_unknown_keys(value, KEYS)
+    return value
+
+
+class Finder:
+    def __init__(self, *, files_allowed: bool) -> None:
+        self._files_allowed = files_allowed
+
+    def layers(self, reference: Any) -> list[Layer]:
+        """The layers of a name, a path or an inline profile, from the most inherited to its own."""
+        layers: dict[str, Layer] = {}
+        if isinstance(reference, str | Path):
+            self._unroll(*self._find(str(reference), None, ""), layers, [])
+        else:
+            document = _document(locate(reference, "profile"), "profile", "an inline profile")
+            self._unroll(Source("inline", document), None, layers, [])
+        return list(layers.values())
+
+    def _find(self, reference: str, beside: Source | None, where: str) -> tuple[Source, str | None]:
+        base, colon, variant = reference.rpartition(":")
+        # The colon of a Windows drive or an odd file name is not the start of a variant.
+        if not colon or not base or "/" in variant or "\\" in variant or variant.lower().endswith(_SUFFIXES):
+            base, variant = reference, ""
+        if base in bundled_files():
+            return bundled_source(base), variant or None
+        if self._files_allowed:
+            path = beside.path.parent / base if beside and beside.path else Path(base)
+            if base.lower().endswith(_SUFFIXES) or (path.name != base and not beside) or _exists(path):
+                return _read(path, str(path), where), variant or None
+        hint = suggest(base, bundled_files()) or "; `mcp-simulator list` shows the bundled ones"
+        raise ProfileError(where, f"no {'' if self._files_allowed else 'bundled '}profile {show(base)}{hint}")
+
+    def _unroll(self, source: Source, variant: str | None, layers: dict[str, Layer], trail: list[Layer]) -> None:
+        own = Layer(source.identity, source.name, source.document, source)
+        if variant is None:
+            self._add(own, "healthy", layers, trail)
+            return
+        name = f"{source.name}:{variant}"
+        if variant not in source.variants:
+            hint = suggest(variant, source.variants) or "; it has none"
+            where = place_of(trail[-1].document, "extends") if trail else ""
+            raise ProfileError(where, f"{source.name} has no variant {show(variant)}{hint}")
+        where = source.variants.places[variant]
+        overlay = _document(source.variants[variant] or LocatedDict(where), where, "a variant")
+        if "variants" in overlay:
+            raise ProfileError(overlay.places["variants"], "a variant cannot have variants")
+        self._unroll(source, None, layers, trail)
+        self._add(Layer(f"{own.identity}:{variant}", name, overlay, source), [], layers, trail)
+
+    def _add(self, layer: Layer, default_parents: Any, layers: dict[str, Layer], trail: list[Layer]) -> None:
+        if layer.identity in layers:
+            return
+        if any(earlier.identity == layer.identity for earlier in trail) or len(trail) > _LONGEST_CHAIN:
+            chain = " -> ".join(each.name for each in (*trail, layer))
+            raise ProfileError(place_of(trail[-1].document, "extends"), f"`extends` goes in a cycle: {chain}")
+        parents = layer.document.get("extends", default_parents)
+        where = place_of(layer.document, "extends")
+        for parent in parents if isinstance(parents, list) else [parents]:
+            if not isinstance(parent, str):
+                raise ProfileError(where, f"`extends` takes names or paths, or `[]`; found {show(parent)}")
+            self._unroll(*self._find(parent, layer.source, where), layers, [*trail, layer])
+        layers[layer.identity] = layer
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,89 @@
+"""Profile data that remembers where each value was written, and the error that points there."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from simulator import limits
+
+
+class ProfileError(Exception):
+    """A profile, step or parameter that cannot be used. The message starts with where it stands."""
+
+    def __init__(self, where: str, cause: str) -> None:
+        super().__init__(f"{where}: {cause}" if where else cause)
+        self.where = where
+        self.cause = cause
+
+
+class LocatedDict(dict[str, Any]):
+    def __init__(self, where: str) -> None:
+        self.where = where
+        self.places: dict[Any, str] = {}
+
+    def put(self, key: str, value: Any, where: str) -> None:
+        self[key] = value
+        self.places[key] = where
+
+    def without(self, *keys: str) -> "LocatedDict":
+        rest = LocatedDict(self.where)
+        for key, value in self.items():
+            if key not in keys:
+                rest.put(key, value, self.places[key])
+        return rest
+
+
+class LocatedList(list[Any]):
+    def __init__(self, where: str) -> None:
+        self.where = where
+        self.places: dict[Any, str] = {}
+
+    def put(self, value: Any, where: str) -> None:
+        self.places[len(self)] = where
+        self.append(value)
+
+
+def place_of(node: Any, key: Any, default: str = "") -> str:
+    if isinstance(node, LocatedDict | LocatedList):
+        return node.places.get(key, node.where)
+    return default
+
+
+def locate(value: Any, where: str, depth: int = 0) -> Any:
+    """Gives data that came from no file its own path as its place: `profile.rules.0.when`."""
+    if depth > limits.PROFILE_NESTING:
+        raise ProfileError(where[:80], f"nested more than {limits.PROFILE_NESTING} deep")
+    if isinstance(value, Mapping):
+        mapping = LocatedDict(where)
+        for key, child in value.items():
+            mapping.put(str(key), locate(child, f"{where}.{key}", depth + 1), f"{where}.{key}")
+        return mapping
+    if isinstance(value, list | tuple):
+        items = LocatedList(where)
+        for index, child in enumerate(value):
+            items.put(locate(child, f"{where}.{index}", depth + 1), f"{where}.{index}")
+        return items
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ProfileError(where, "the text is not valid Unicode") from None
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ProfileError(where, f"JSON has no {value}")
+    elif callable(value) and not where.endswith(".result"):
+        raise ProfileError(where, "only a tool's `result` may be a callable")
+    elif not (value is None or isinstance(value, int | float) or callable(value)):
+        raise ProfileError(where, f"a {type(value).__name__} is not JSON data")
+    return value
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of an error message about a name that is not among `known`."""
+    from difflib import get_close_matches
+
+    choices = sorted(set(known))
+    if close := get_close_matches(name[:100], choices, n=1):
+        return f"; did you mean `{close[0]}`?"
+    if 0 < len(choices) <= 24:
+        return f"; choose from {', '.join(choices)}"
+    return ""

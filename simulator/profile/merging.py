@@ -1,0 +1,187 @@
+"""Layers to a profile. Within one `-p` a later layer wins; between two, a disagreement is an error."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.profile.definitions import SECTIONS, Definition, Edits, apply_edits, parse_section
+from simulator.profile.layers import Layer
+from simulator.profile.located import LocatedDict, ProfileError, locate, place_of, suggest
+from simulator.profile.lookups import Filler, has_lookups
+from simulator.profile.model import validate
+from simulator.profile.profile import About, Part, Profile
+from simulator.profile.reading import scalar
+from simulator.profile.rule import Rule, parse_rule
+from simulator.profile.settings import Settings
+from simulator.profile.step import StepParser, Trait
+from simulator.profile.values import show
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """A value, with the layer that set it and the `-p` that brought that layer."""
+
+    value: Any
+    layer: str
+    part: str
+    where: str
+
+
+def merge(chains: Sequence[list[Layer]], overrides: Mapping[str, Any], parser: StepParser) -> Profile:
+    params = [_params(chain, overrides) for chain in chains]
+    known = {name: value for each in params for name, value in each.items()}
+    for name in overrides:
+        if name not in known:
+            hint = suggest(name, known) or "; the profile has no parameters"
+            raise ProfileError(f"--set {name}", f"unknown parameter {show(name)}{hint}")
+    merger = _Merger(parser)
+    for chain, values in zip(chains, params, strict=True):
+        merger.add(chain, Filler(values))
+    files = [layer.source.text for chain in chains for layer in chain if not layer.source.is_bundled]
+    return merger.finish(known, hashlib.sha256("\0".join(files).encode()).hexdigest()[:16] if files else "")
+
+
+def _params(chain: list[Layer], overrides: Mapping[str, Any]) -> LocatedDict:
+    params = LocatedDict("")
+    for layer in chain:
+        written = layer.document.get("params") or LocatedDict("")
+        if not isinstance(written, LocatedDict):
+            raise ProfileError(layer.document.places["params"], "`params` maps names to default values")
+        for name, value in written.items():
+            params.put(name, *Filler(LocatedDict("")).fill(value, written.places[name]))
+    for name, value in overrides.items():
+        if name in params:
+            is_typed = isinstance(value, str) and not isinstance(params[name], str)
+            params.put(name, scalar(value) if is_typed else locate(value, f"--set {name}"), f"--set {name}")
+    return params
+
+
+class _Merger:
+    def __init__(self, parser: StepParser) -> None:
+        self._parser = parser
+        self._applied: dict[str, LocatedDict] = {}
+        self._claims: dict[tuple[str, str], _Claim] = {}
+        self._sections: dict[str, dict[str, Definition]] = {section: {} for section in SECTIONS}
+        self._settings = Settings()
+        self._rules: dict[str, _Claim] = {}
+        self._parts: list[Part] = []
+        self._drive: tuple[Any, str] | None = None
+        self._part = ""
+        self._own_layers: set[str] = set()
+
+    def add(self, chain: list[Layer], filler: Filler) -> None:
+        top = chain[-1]
+        self._part, self._own_layers = top.name, set()
+        about, settings, own_rules = LocatedDict(top.document.where), Settings(), set[str]()
+        for layer in chain:
+            document, _ = filler.fill(layer.document.without("variants", "params", "extends"), "")
+            # The same file under other parameters is another layer.
+            is_shared = self._applied.get(layer.identity, document) == document
+            identity = layer.identity if is_shared else f"{layer.identity} in {top.name}"
+            self._own_layers.add(identity)
+            if has_lookups(document.get("server")):
+                raise ProfileError(document.places["server"], "only parameters can be looked up in `server`")
+            written = validate(Settings, document.get("server") or {}, place_of(document, "server"))
+            settings = settings.with_changes(written)
+            if identity not in self._applied:
+                self._applied[identity] = document
+                self._add_settings(written, identity, document.get("server"))
+                self._add_sections(document, identity)
+                self._add_rules(document, layer, identity, own_rules)
+            own_rules.update(name for name, claim in self._rules.items() if claim.layer == identity)
+            if layer.source.identity == top.source.identity:
+                for key in document.keys() & About.keys_of_language():
+                    about.put(key, document[key], document.places[key])
+            if document.get("drive") is not None:
+                self._drive = (document["drive"], document.places["drive"])
+        rules = tuple(claim.value for claim in self._rules.values() if claim.layer in self._own_layers)
+        described = validate(About, about, about.where)
+        offers_handshake = bool(settings.by_era["handshake"])
+        self._parts.append(Part(top.name, top.source, described, rules, settings.versions, offers_handshake))
+
+    def _claim(self, key: tuple[str, str], value: Any, layer: str, where: str) -> None:
+        earlier = self._claims.get(key)
+        if earlier and earlier.layer not in self._own_layers and earlier.value != value:
+            raise self._contradiction(earlier, where, f"each sets `{'.'.join(key)}` its own way")
+        self._claims[key] = _Claim(value, layer, self._part, where)
+
+    def _contradiction(self, earlier: _Claim, where: str, how: str) -> ProfileError:
+        return ProfileError(where, f"{self._part} contradicts {earlier.part} ({earlier.where}): {how}")
+
+    def _add_settings(self, settings: Settings, layer: str, written: Any) -> None:
+        for name in sorted(settings.model_fields_set - {"versions"}):
+            self._claim(("server", name), getattr(settings, name), layer, place_of(written, name))
+        self._settings = self._settings.with_changes(settings)
+
+    def _add_sections(self, document: LocatedDict, layer: str) -> None:
+        for section in SECTIONS:
+            written, where = document.get(section), place_of(document, section)
+            edits: Edits = parse_section(section, written, where, self._parser)
+            for key, definition in edits.items():
+                is_known = key in self._sections[section] or (section, key) in self._claims
+                if definition is None and not is_known:
+                    hint = suggest(key, self._sections[section])
+                    raise ProfileError(place_of(written, key), f"no inherited {show(key)} to remove{hint}")
+                self._claim((section, key), definition, layer, place_of(written, key, where))
+            self._sections[section] = apply_edits(self._sections[section], edits)
+
+    def _add_rules(self, document: LocatedDict, layer: Layer, identity: str, inherited: set[str]) -> None:
+        written = document.get("rules") or []
+        if not isinstance(written, list):
+            raise ProfileError(document.places["rules"], "`rules` is a list; start each rule with `- `")
+        for index, each in enumerate(written):
+            where = place_of(written, index)
+            if isinstance(each, dict) and each.get("do", ...) is None and "when" not in each:
+                if (name := str(each.get("name"))) not in self._rules:
+                    raise ProfileError(where, f"no inherited rule `{name}` to remove{suggest(name, self._rules)}")
+                del self._rules[name]
+                continue
+            rule = parse_rule(each, where, f"{layer.name}#{index + 1}", self._parser)
+            earlier = self._rules.get(rule.name)
+            if earlier and earlier.layer == identity:
+                raise ProfileError(where, f"duplicate rule name `{rule.name}`, first at {earlier.where}")
+            if earlier and earlier.layer not in self._own_layers:
+                if rule.name in inherited or self._shares_file(earlier.layer, layer):
+                    raise self._contradiction(earlier, where, f"each has its own rule `{rule.name}`")
+                rule = rule.model_copy(update={"name": f"{layer.name}/{rule.name}"})
+            self._rules[rule.name] = _Claim(rule, identity, self._part, where)
+
+    @staticmethod
+    def _shares_file(other_layer: str, layer: Layer) -> bool:
+        return other_layer.startswith(layer.source.identity)
+
+    def finish(self, params: dict[str, Any], file_digest: str) -> Profile:
+        self._check_parts()
+        self._check_shadows()
+        versions = tuple(v for v in self._parts[0].versions if all(v in p.versions for p in self._parts))
+        settings = self._settings.with_changes(Settings.model_construct(versions=versions))
+        rules = tuple(claim.value for claim in self._rules.values())
+        steps = tuple(self._parser.parsed)
+        return Profile(tuple(self._parts), params, settings, self._sections, rules, steps, self._drive, file_digest)
+
+    def _check_parts(self) -> None:
+        versions, transports = set(self._parts[0].versions), set(self._parts[0].transports)
+        for index, part in enumerate(self._parts[1:], 1):
+            versions &= set(part.versions)
+            transports &= part.transports
+            if not versions or not transports:
+                earlier = " + ".join(each.name for each in self._parts[:index])
+                what = "transport" if versions else "revision"
+                cause = f"{part.name} contradicts {earlier}: they have no {what} in common"
+                raise ProfileError(part.source.document.where, cause)
+
+    def _check_shadows(self) -> None:
+        """Two profiles that both settle the very same request, so that the second could never fire."""
+        if len(self._parts) == 1:
+            return
+        final: dict[str, _Claim] = {}
+        for claim in self._rules.values():
+            rule: Rule = claim.value
+            earlier = final.get(key := repr(rule.when))
+            if earlier and earlier.part != claim.part:
+                self._part = claim.part
+                how = f"`{earlier.value.name}` settles every request that `{rule.name}` is waiting for"
+                raise self._contradiction(earlier, claim.where, how)
+            if rule.when.is_request and rule.traits & (Trait.SETTLES | Trait.HANDS_ON) == Trait.SETTLES:
+                final[key] = claim

@@ -1,0 +1,88 @@
+"""A loaded profile: every layer merged, every parameter filled in. It is never changed afterwards."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field
+
+from simulator.profile.definitions import Definition
+from simulator.profile.drive import Drive, parse_drive
+from simulator.profile.layers import Source
+from simulator.profile.model import Model
+from simulator.profile.rule import Rule
+from simulator.profile.settings import Settings
+from simulator.profile.step import Step, Trait
+from simulator.profile.values import TRANSPORTS, Ordinals, Text, Transports
+
+
+class About(Model):
+    """What a profile says of itself. A variant inherits what it leaves out."""
+
+    summary: Text = Field("", description="What goes wrong, in a line.")
+    description: Text = Field("", description="What the server does, and what a good client does about it.")
+    legal: bool | None = Field(None, description="Whether the spec allows a server to do this.")
+    lesson: Text = Field("", description="What a good client does, in a sentence.")
+    transports: Transports | None = Field(
+        None, description="Where the failure exists. By default, wherever one of its rules can work."
+    )
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of the profiles that were combined: one `-p`."""
+
+    name: str
+    source: Source
+    about: About
+    rules: tuple[Rule, ...]
+    versions: tuple[str, ...]
+    offers_handshake: bool
+
+    @cached_property
+    def transports(self) -> frozenset[str]:
+        required = [rule for rule in self.rules if not rule.optional] or self.rules
+        possible = frozenset().union(*(rule.transports for rule in required)) if required else TRANSPORTS
+        return self.about.transports or (possible if self.offers_handshake else possible - {"sse"})
+
+    @cached_property
+    def spans_launches(self) -> bool:
+        """Whether, on stdio, it only works if one launch knows of the last."""
+        rules = [rule for rule in self.rules if "stdio" in rule.transports]
+        renews_in_process = any(Trait.ENDS_SESSION in rule.traits for rule in rules)
+        return any(
+            isinstance(sessions := rule.when.session, Ordinals)
+            and (Trait.ENDS_PROCESS in rule.traits or (sessions.first > 1 and not renews_in_process))
+            for rule in rules
+        )
+
+
+@dataclass(frozen=True)
+class Profile:
+    parts: tuple[Part, ...]
+    params: dict[str, Any]
+    settings: Settings
+    sections: dict[str, dict[str, Definition]]
+    rules: tuple[Rule, ...]
+    # Every step anywhere in the profile, nested ones too.
+    steps: tuple[Step, ...]
+    written_drive: tuple[Any, str] | None
+    # Of the user's own files in it, so that a state file can tell one version of them from another.
+    digest: str
+
+    @property
+    def name(self) -> str:
+        return "+".join(part.name for part in self.parts)
+
+    @property
+    def about(self) -> About:
+        return self.parts[-1].about
+
+    @property
+    def transports(self) -> frozenset[str]:
+        return TRANSPORTS.intersection(*(part.transports for part in self.parts))
+
+    @cached_property
+    def drive(self) -> Drive:
+        """Parsed on first use: a server has no need of it, and a stdio launch is in a hurry."""
+        return parse_drive(*self.written_drive) if self.written_drive else Drive()

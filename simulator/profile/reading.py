@@ -1,0 +1,200 @@
+"""Bytes of YAML or JSON to located data.
+
+Built on the parser's events rather than PyYAML's constructors: those follow YAML 1.1 (`no` is false,
+`2025-11-25` is a date), keep the last of two equal keys, and recurse without bound.
+"""
+
+import codecs
+import json
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from simulator import limits
+from simulator.profile.located import LocatedDict, LocatedList, ProfileError
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {"": None, "~": None} | {
+    spelling(word): value
+    for word, value in (("null", None), ("true", True), ("false", False))
+    for spelling in (str.lower, str.title, str.upper)
+}
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
+_DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_JSON_ONLY = r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]"
+
+
+class WrittenNumber(float):
+    """Keeps its spelling, so that `version: 1.10` does not become "1.1" where text is wanted."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+def scalar(text: str) -> Any:
+    """The value of unquoted text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text) and math.isfinite(number := WrittenNumber(text)):
+        number.spelling = text
+        return number
+    return text
+
+
+def decode_text(data: bytes, source: str) -> str:
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        cause = f"byte 0x{error.object[error.start]:02x} is not valid here; save the file as UTF-8"
+        raise ProfileError(f"{source}:{line}", cause) from None
+
+
+def parse(text: str, source: str) -> Any:
+    builder = _Builder(source)
+    try:
+        for event in yaml.parse(_json_as_yaml(text), Loader=_LOADER):
+            builder.take(event)
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, source) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise ProfileError(f"{source}:{line}", "a control character is not allowed here") from None
+    return builder.root
+
+
+def _json_as_yaml(text: str) -> str:
+    """Respells, line for line, the few things that JSON allows and the YAML parser does not."""
+    if not text.lstrip().startswith("{"):
+        return text
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+    def respell(match: re.Match[str]) -> str:
+        found = match[0]
+        if found == "\t":
+            return " "
+        return found if found == "\\\\" else "\\U{:08x}".format(ord(json.loads(f'"{found}"')))
+
+    return re.sub(_JSON_ONLY, respell, text)
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> ProfileError:
+    mark = error.problem_mark or error.context_mark
+    lines = text.split("\n")
+    index = min(mark.line if mark else 0, len(lines) - 1)
+    cause = " ".join(part for part in (error.problem, error.context) if part)
+    if "flow" in cause and "${" in lines[index]:
+        cause = 'inside {...} or [...] a look-up needs quotes: "${name}"'
+    elif lines[index].lstrip(" ").startswith("\t"):
+        cause = "YAML is indented with spaces, not tabs"
+    return ProfileError(f"{source}:{index + 1}", cause)
+
+
+@dataclass
+class _Open:
+    node: LocatedDict | LocatedList
+    anchor: str | None
+    values_before: int
+    height: int = 1
+    key: tuple[str, str] | None = None
+    merged: Any = None
+
+
+class _Builder:
+    def __init__(self, source: str) -> None:
+        self.root: Any = None
+        self._source = source
+        self._open: list[_Open] = []
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._weight = 0
+
+    def take(self, event: Any) -> None:
+        where = f"{self._source}:{event.start_mark.line + 1}"
+        if getattr(event, "tag", None) not in (None, "!", "tag:yaml.org,2002:str"):
+            raise ProfileError(where, f"the tag {event.tag} is not supported: a profile is plain data")
+        if isinstance(event, yaml.ScalarEvent):
+            is_plain = not event.style and event.tag is None and not self._wants_key()
+            value = scalar(event.value) if is_plain else event.value
+            weight = 1 + len(event.value) // 64
+            self._count(weight, 0, where)
+            self._finish(value, event.anchor, weight, 0, where)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise ProfileError(where, f"the alias *{event.anchor} has no finished anchor above it")
+            value, weight, height = self._anchors[event.anchor]
+            self._count(weight, height, where)
+            self._finish(value, None, weight, height, where)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            node = LocatedDict(where) if isinstance(event, yaml.MappingStartEvent) else LocatedList(where)
+            self._open.append(_Open(node, event.anchor, self._weight))
+            self._count(1, 0, where)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            done = self._open.pop()
+            if isinstance(done.node, LocatedDict) and done.merged is not None:
+                _merge_keys(done.node, done.merged)
+            weight = self._weight - done.values_before
+            self._finish(done.node, done.anchor, weight, done.height, done.node.where)
+        elif isinstance(event, yaml.DocumentStartEvent) and self.root is not None:
+            raise ProfileError(where, "a profile is one YAML document, and a second begins here")
+
+    def _wants_key(self) -> bool:
+        return bool(self._open) and isinstance(self._open[-1].node, dict) and self._open[-1].key is None
+
+    def _count(self, weight: int, height: int, where: str) -> None:
+        self._weight += weight
+        if self._weight > limits.PROFILE_VALUES:
+            cause = f"more than {limits.PROFILE_VALUES:,} values, counting each use of an alias"
+            raise ProfileError(where, cause)
+        if len(self._open) + height > limits.PROFILE_NESTING:
+            raise ProfileError(where, f"nested more than {limits.PROFILE_NESTING} deep")
+
+    def _finish(self, value: Any, anchor: str | None, weight: int, height: int, where: str) -> None:
+        if anchor:
+            self._anchors[anchor] = (value, weight, height)
+        if not self._open:
+            self.root = value
+            return
+        parent = self._open[-1]
+        parent.height = max(parent.height, height + 1)
+        if isinstance(parent.node, LocatedList):
+            parent.node.put(value, where)
+        elif parent.key is None:
+            if not isinstance(value, str):
+                raise ProfileError(where, "a key must be text")
+            if value in parent.node:
+                raise ProfileError(where, f"duplicate key `{value}`, first at {parent.node.places[value]}")
+            parent.key = (value, where)
+        else:
+            (key, key_place), parent.key = parent.key, None
+            if key == "<<" and isinstance(value, dict | list):
+                parent.merged = value
+            else:
+                parent.node.put(key, value, key_place)
+
+
+def _merge_keys(mapping: LocatedDict, merged: Any) -> None:
+    for source in merged if isinstance(merged, list) else [merged]:
+        if not isinstance(source, LocatedDict):
+            raise ProfileError(mapping.where, "`<<` takes a mapping or a list of mappings")
+        for key, value in source.items():
+            if key not in mapping:
+                mapping.put(key, value, source.places[key])

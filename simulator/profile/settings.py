@@ -1,0 +1,56 @@
+"""The `server` key of a profile."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator
+
+from simulator.profile.model import Model
+from simulator.profile.values import Duration, Text, one_or_many, parse_choices
+from simulator.protocol.revisions import REVISIONS, Era, of_era
+
+_GROUPS = {"all": tuple(REVISIONS), "handshake": of_era("handshake"), "stateless": of_era("stateless")}
+_NAMES = _GROUPS | {name: (name,) for name in REVISIONS}
+
+
+def _versions(value: Any) -> tuple[str, ...]:
+    chosen = {name for word in parse_choices(value, _NAMES, "revision") for name in _NAMES[word]}
+    return tuple(name for name in REVISIONS if name in chosen)
+
+
+Versions = Annotated[
+    tuple[str, ...],
+    PlainValidator(_versions),
+    one_or_many({"enum": list(_NAMES)}, "`handshake`, `stateless`, `all` or a list of revisions"),
+]
+
+
+class Settings(Model):
+    """What the correct server says of itself, and how it replies."""
+
+    name: Text = Field("mcp-simulator", description="`serverInfo.name`.")
+    version: Text = Field("1.0.0", description="`serverInfo.version`.")
+    instructions: Text | None = Field(None, description="Sent with the handshake and with discovery.")
+    capabilities: dict[str, Any] | None = Field(
+        None,
+        description="Exactly what is advertised; other methods get -32601. By default it follows from the "
+        "tools, resources and prompts.",
+    )
+    page_size: int | None = Field(None, ge=1, description="Entries per page of a list. One page by default.")
+    replies: Literal["json", "sse"] = Field(
+        "json", description="How a POST is answered. `json` turns to `sse` when more than the reply is sent."
+    )
+    versions: Versions = Field(_GROUPS["all"], description="The revisions offered; all by default.")
+    resumable: bool = Field(True, description="Whether a session's events carry ids and can be replayed.")
+    retry: Duration | None = Field(None, description="The `retry` field of each priming event.")
+    ttl: Duration = Field(0, description="`ttlMs` of cacheable results in the stateless revision.")
+
+    @cached_property
+    def by_era(self) -> dict[Era, tuple[str, ...]]:
+        eras: tuple[Era, ...] = ("handshake", "stateless")
+        return {era: tuple(name for name in self.versions if REVISIONS[name].era == era) for era in eras}
+
+    def with_changes(self, changes: "Settings") -> "Settings":
+        written = {name: getattr(self, name) for name in self.model_fields_set}
+        changed = {name: getattr(changes, name) for name in changes.model_fields_set}
+        return Settings.model_construct(**written | changed)

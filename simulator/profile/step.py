@@ -1,0 +1,134 @@
+"""What the language knows of a step: how it is written, and what it needs. Behaviour is in `steps`."""
+
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+from pydantic import PlainValidator, ValidationError, WithJsonSchema
+
+from simulator.profile.located import LocatedDict, ProfileError, place_of, suggest
+from simulator.profile.lookups import Lookup, Template, has_lookups, render
+from simulator.profile.model import Model, located_error, validate
+from simulator.profile.values import TRANSPORTS, show
+
+
+class Trait(Flag):
+    """What can be told about a step without running it."""
+
+    NONE = 0
+    NEEDS_REQUEST = auto()
+    HANDS_ON = auto()
+    SETTLES = auto()
+    WRITES_REPLY = auto()
+    SHAPES_HTTP = auto()
+    ASKS = auto()
+    ENDS_PROCESS = auto()
+    ENDS_SESSION = auto()
+
+
+class Step(Model):
+    keyword: ClassVar[str]
+    # Fields whose look-ups are not made when the step starts, but by the step itself.
+    late_fields: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def prepare(cls, data: LocatedDict, parser: "StepParser") -> None:
+        """Parses, in place, the fields that hold further steps."""
+
+    def traits(self) -> Trait:
+        return Trait.NONE
+
+    def transports(self) -> frozenset[str]:
+        return TRANSPORTS
+
+    def run(self, firing: Any) -> Generator[Any, None, None] | None:
+        """Does the step. One that waits is a generator, and yields what it waits for."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """A step as written. One with look-ups is checked again each time, once their values are known."""
+
+    step: Step
+    where: str
+    unexpanded: dict[str, Any] | None
+
+    def resolve(self, lookup: Lookup) -> Step:
+        if self.unexpanded is None:
+            return self.step
+        late = self.step.late_fields
+        data = {key: raw if key in late else render(raw, lookup) for key, raw in self.unexpanded.items()}
+        return validate(type(self.step), data, self.where)
+
+
+Script: TypeAlias = tuple[Instruction, ...]
+# A field that `prepare` has already parsed.
+Steps = Annotated[
+    Script, PlainValidator(lambda script: script), WithJsonSchema({"title": "steps", "x-defined-as": "steps"})
+]
+
+
+def traits_of(script: Script) -> Trait:
+    traits = Trait.NONE
+    for instruction in script:
+        traits |= instruction.step.traits()
+    return traits
+
+
+def transports_of(script: Script) -> frozenset[str]:
+    return TRANSPORTS.intersection(*(instruction.step.transports() for instruction in script))
+
+
+class StepParser:
+    def __init__(self, steps: Mapping[str, type[Step]]) -> None:
+        self._steps = steps
+        self.parsed: list[Step] = []
+
+    def script(self, written: Any, where: str, *, outside_request: str | None = None) -> Script:
+        """`outside_request` names the place, if it is one where there is no request to reply to."""
+        items = written if isinstance(written, list) else [written]
+        script = tuple(
+            self._instruction(item, place_of(written, index, where) if items is written else where)
+            for index, item in enumerate(items)
+        )
+        for instruction in script:
+            if outside_request and Trait.NEEDS_REQUEST in instruction.step.traits():
+                cause = f"`{instruction.step.keyword}` acts on a request, and {outside_request} has none"
+                raise ProfileError(instruction.where, cause)
+        return script
+
+    def _instruction(self, written: Any, where: str) -> Instruction:
+        if isinstance(written, str):
+            written = {written: None}
+        if not isinstance(written, dict) or len(written) != 1:
+            found = f"the keys {', '.join(written)}" if written and isinstance(written, dict) else show(written)
+            cause = f"a step is a name, or one name with its settings indented under it; found {found}"
+            raise ProfileError(where, cause)
+        ((keyword, settings),) = written.items()
+        where = place_of(written, keyword, where)
+        if keyword not in self._steps:
+            raise ProfileError(where, f"unknown step {show(keyword)}{suggest(keyword, self._steps)}")
+        kind = self._steps[keyword]
+        settings = {} if settings is None else kind.long_form(settings)
+        if not isinstance(settings, dict):
+            raise ProfileError(where, f"`{keyword}` takes a mapping of settings, not {show(settings)}")
+        data = LocatedDict(where)
+        for key, value in settings.items():
+            data.put(key, value, place_of(settings, key, where))
+        kind.prepare(data, self)
+        is_dynamic = has_lookups(data.without(*kind.late_fields))
+        step = _validate_around_lookups(kind, data) if is_dynamic else validate(kind, data, where)
+        self.parsed.append(step)
+        return Instruction(step, where, data if is_dynamic else None)
+
+
+def _validate_around_lookups(kind: type[Step], data: LocatedDict) -> Step:
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        for problem in error.errors():
+            if not isinstance(problem["input"], Template):
+                raise located_error(problem, data, data.where) from None
+        return kind.model_construct(**data)

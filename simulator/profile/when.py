@@ -1,0 +1,185 @@
+"""The `when` of a rule: one trigger and any conditions."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+
+from simulator.profile.located import suggest
+from simulator.profile.lookups import as_text
+from simulator.profile.model import Model
+from simulator.profile.paths import ABSENT
+from simulator.profile.values import (
+    ORDINAL_SCHEMA,
+    OVER_HTTP,
+    OVER_STDIO,
+    TRANSPORTS,
+    Duration,
+    Interval,
+    Occurrences,
+    Ordinals,
+    PathText,
+    Texts,
+    Transports,
+    one_or_many,
+    parse_choices,
+    parse_ordinals,
+)
+from simulator.protocol.jsonrpc import same
+from simulator.protocol.revisions import Era
+
+TRIGGERS = ("method", "sent", "http", "event", "after", "every", "idle")
+_VERBS = ("GET", "POST", "DELETE")
+_OPERATORS = ("absent", "regex", "not", "equals")
+
+
+@dataclass(frozen=True)
+class Expectation:
+    operator: str
+    operand: Any
+
+    def holds(self, value: Any, *, as_header: bool = False) -> bool:
+        if self.operator == "absent":
+            return (value is ABSENT) is self.operand
+        if self.operator == "not":
+            return not self.operand.holds(value, as_header=as_header)
+        if value is ABSENT:
+            return False
+        if self.operator == "regex":
+            return value is not None and self.operand.search(as_text(value)) is not None
+        return same(value, as_text(self.operand) if as_header else self.operand)
+
+
+def _expectation(written: Any) -> Expectation:
+    if not (isinstance(written, dict) and len(written) == 1 and next(iter(written)) in _OPERATORS):
+        return Expectation("equals", written)
+    ((operator, operand),) = written.items()
+    if operator == "absent" and not isinstance(operand, bool):
+        raise ValueError("`absent` takes true or false")
+    if operator == "regex":
+        try:
+            operand = re.compile(as_text(operand))
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"bad regex: {error}") from None
+    return Expectation(operator, _expectation(operand) if operator == "not" else operand)
+
+
+def _sessions(value: Any) -> Ordinals | str:
+    if value in ("expired", "none"):
+        return str(value)
+    if isinstance(value, str) and value.isalpha():
+        raise ValueError(f"`{value}` is not a session{suggest(value, ['expired', 'none'])}")
+    return parse_ordinals(value)
+
+
+def _verbs(value: Any) -> tuple[str, ...]:
+    if value == "*":
+        return _VERBS
+    return parse_choices(value.upper() if isinstance(value, str) else value, _VERBS, "HTTP verb")
+
+
+_Expected = Annotated[Expectation, PlainValidator(_expectation), WithJsonSchema({})]
+_Verbs = Annotated[
+    tuple[str, ...], PlainValidator(_verbs), one_or_many({"enum": [*_VERBS, "*"]}, 'verb, list or `"*"`')
+]
+_Sessions = Annotated[
+    Ordinals | str,
+    PlainValidator(_sessions),
+    one_or_many({"anyOf": [ORDINAL_SCHEMA, {"enum": ["expired", "none"]}]}, "occurrences, `expired` or `none`"),
+]
+
+
+class When(Model):
+    """One trigger, and conditions that must all hold."""
+
+    method: Texts | None = Field(None, description="Trigger: a message from the client. `*` is a wildcard.")
+    sent: Texts | None = Field(
+        None, description="Trigger: a notification or request from the server, once it has gone out."
+    )
+    http: _Verbs | None = Field(None, description="Trigger: an HTTP request, whatever its body.")
+    event: Literal["start", "stream_opened", "stream_closed", "stdin_closed", "sigterm"] | None = Field(
+        None,
+        description="Trigger. `start` is the server's start, and each stdio launch. The streams are those that "
+        "carry events: GET and `subscriptions/listen`. A process ends once its `stdin_closed` or `sigterm` "
+        "rules have finished.",
+    )
+    after: Duration | None = Field(None, description="Trigger: once, this long after the start.")
+    every: Interval | None = Field(None, description="Trigger: at this interval. Firings never overlap.")
+    idle: Interval | None = Field(None, description="Trigger: this long after the client's last message.")
+
+    name: Texts | None = Field(None, description="The tool, prompt or resource URI. `*` is a wildcard.")
+    match: dict[PathText, _Expected] = Field(
+        {},
+        description="Each path into the message has that value, or meets `{absent: true}`, `{regex: ...}`, "
+        "`{not: ...}` or `{equals: ...}`. Absent, null and empty differ.",
+    )
+    headers: dict[str, _Expected] = Field({}, description="The same for HTTP request headers.")
+    path: Texts | None = Field(None, description="The path of the HTTP request. `*` is a wildcard.")
+    session: _Sessions | None = Field(
+        None,
+        description="The session is that one in order of `initialize`; or a step has made it `expired`; or "
+        "there is `none`.",
+    )
+    state: Texts | None = Field(None, description="The server's named state, which begins as `start`.")
+    transport: Transports | None = Field(None, description="The transport that the client is using.")
+    era: Era | None = Field(None, description="The era that the client is speaking.")
+    chance: float | None = Field(None, ge=0, le=1, description="A probability, decided by the seed.")
+    nth: Occurrences | None = Field(
+        None, description="That occurrence among those that meet the other conditions, counted on arrival."
+    )
+    per: Literal["server", "session", "subscription", "token"] = Field(
+        "server",
+        description="What has its own count for `nth`: the server, each session, each resource subscription "
+        "or each `Authorization` value. With `session`, timers also run from each session's start.",
+    )
+
+    @model_validator(mode="after")
+    def _check_trigger(self) -> Self:
+        given = [name for name in TRIGGERS if getattr(self, name) is not None]
+        if len(given) != 1:
+            found = " and ".join(given) or "none"
+            raise ValueError(f"`when` needs exactly one trigger ({', '.join(TRIGGERS)}); found {found}")
+        if given[0] not in ("method", "sent", "http") and (self.name or self.match):
+            raise ValueError(f"`name` and `match` look at a message, and `{given[0]}` has none")
+        if not self.is_request and (self.headers or self.path or self.per == "token"):
+            raise ValueError(f"only `method` and `http` have an HTTP request to look at, not `{given[0]}`")
+        if self.per == "subscription" and self.sent is None:
+            raise ValueError("`per: subscription` counts notifications, so it needs the `sent` trigger")
+        if self.is_timer and self.per != "session" and (self.session or self.era):
+            raise ValueError(f"`{given[0]}` concerns no one session unless you add `per: session`")
+        return self
+
+    @property
+    def is_request(self) -> bool:
+        return self.method is not None or self.http is not None
+
+    @property
+    def is_timer(self) -> bool:
+        return self.after is not None or self.every is not None or self.idle is not None
+
+    def transports(self) -> frozenset[str]:
+        possible = self.transport or TRANSPORTS
+        wants_header = any(not expected.holds(ABSENT) for expected in self.headers.values())
+        if self.http or self.path or wants_header or self.per == "token":
+            possible &= OVER_HTTP
+        if self.event in ("stdin_closed", "sigterm"):
+            possible &= OVER_STDIO
+        return possible - {"sse"} if self.era == "stateless" else possible
+
+
+def matches_glob(patterns: tuple[str, ...], text: str | None) -> bool:
+    """Only `*` is special: URIs and tool names are full of `?` and brackets."""
+    return text is not None and any(_fits(pattern, text) for pattern in patterns)
+
+
+def _fits(pattern: str, text: str) -> bool:
+    if "*" not in pattern:
+        return pattern == text
+    first, *middle, last = pattern.split("*")
+    position = len(first) if text.startswith(first) else -1
+    for piece in middle:
+        if position < 0 or (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return 0 <= position <= len(text) - len(last) and text.endswith(last)
