@@ -1,0 +1,48 @@
+"""All that the correct server knows of a request."""
+
+from collections.abc import Generator
+from typing import Any, Protocol
+
+from simulator.profile.definitions import Definition
+from simulator.protocol.jsonrpc import INVALID_PARAMS, Json, RpcError
+from simulator.protocol.revisions import Era, Revision
+from simulator.server.session import Session
+
+
+class Call(Protocol):
+    id: Any
+    method: str | None
+    params: Json
+    transport: str | None
+    era: Era | None
+    # Lower-case names; None where there is no HTTP.
+    headers: dict[str, str] | None
+    session: Session | None
+    # The server fills these in, for the steps that speak to the client.
+    revision: Revision | None
+    client_capabilities: Json
+
+    def perform(self, definition: Definition, variables: Json) -> Generator[Any, None, None]:
+        """Runs a definition's own steps."""
+
+    def render(self, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
+        """Makes the look-ups in `value`. `key` ends with the occurrence, and decides what is random."""
+
+    def executed(self, tool: Definition) -> None:
+        """A tool's work is done."""
+
+
+class Unanswered(Exception):
+    """The client could not or would not answer what a definition asked of it."""
+
+
+def required(params: Json, key: str, kind: type) -> Any:
+    if not isinstance(value := params.get(key), kind):
+        expected = "a string" if kind is str else "an object"
+        raise RpcError(INVALID_PARAMS, f'Invalid params: "{key}" must be {expected}')
+    return value
+
+
+def optional_object(params: Json, key: str) -> Json:
+    value: Json = required(params, key, dict) if params.get(key) is not None else {}
+    return value

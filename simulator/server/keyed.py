@@ -1,0 +1,24 @@
+"""Random values hashed from a key. Nothing is drawn from a stream, so no value depends on any other."""
+
+import hashlib
+import uuid
+from typing import Any
+
+from simulator.protocol.jsonrpc import encode
+
+
+class Keyed:
+    def __init__(self, seed: int, server_name: str) -> None:
+        self._root = (seed, server_name)
+
+    def digest(self, *key: Any) -> bytes:
+        return hashlib.blake2b(encode((self._root, key)), digest_size=16).digest()
+
+    def number(self, *key: Any) -> int:
+        return int.from_bytes(self.digest(*key)[:8], "big")
+
+    def fraction(self, *key: Any) -> float:
+        return (self.number(*key) >> 11) / 2**53
+
+    def uuid(self, *key: Any) -> str:
+        return str(uuid.UUID(bytes=self.digest(*key), version=4))
