@@ -1,0 +1,57 @@
+"""Something that happened, as rules and the journal see it."""
+
+from typing import TYPE_CHECKING, Any
+
+from simulator.protocol.revisions import Era
+
+if TYPE_CHECKING:
+    from simulator.engine.channel import Channel
+    from simulator.engine.peers import Peer, Pipe
+    from simulator.server.session import Session
+
+
+class Chain:
+    """Shared by the firings that one sent message led to, so that rules cannot set one another off forever."""
+
+    def __init__(self) -> None:
+        self.firings = 0
+
+
+class Occasion:
+    # Class-level defaults: most occasions have few of these, and a healthy call should set no more than it has.
+    transport: str | None = None
+    era: Era | None = None
+    session_number: int | None = None
+    exchange_number: int | None = None
+    method: str | None = None
+    name: str | None = None
+    message: Any = None
+    verb: str | None = None
+    path: str | None = None
+    headers: dict[str, str] | None = None
+    peer: "Peer | None" = None
+    pipe: "Pipe | None" = None
+    # The stream that it happened on, if it is about one.
+    stream: "Channel | None" = None
+    chain: Chain | None = None
+
+    @classmethod
+    def of(cls, peer: "Peer | None" = None, pipe: "Pipe | None" = None) -> "Occasion":
+        occasion = cls()
+        if pipe is not None:
+            occasion.pipe, occasion.transport = pipe, pipe.transport
+        if peer is not None:
+            occasion.join(peer)
+        return occasion
+
+    @property
+    def own_session(self) -> "Session | None":
+        return self.peer.session if self.peer else None
+
+    def join(self, peer: "Peer") -> None:
+        self.peer, self.pipe, self.transport = peer, peer.pipe, peer.transport
+        self.era = self.era or ("stateless" if peer.session is None else "handshake")
+        self.session_number = peer.session.number if peer.session else None
+
+
+NOBODY = Occasion()

@@ -1,0 +1,56 @@
+"""What a transport hands the engine: the I/O under a channel, and the process at the end of stdio."""
+
+from collections.abc import Iterable
+from typing import Literal, Protocol, TypeAlias
+
+# `end` finishes an HTTP response and keeps its connection; `fin` and `reset` close the connection.
+Ending: TypeAlias = Literal["end", "fin", "reset"]
+HeaderList: TypeAlias = Iterable[tuple[str, str]]
+
+
+class WireListener(Protocol):
+    def drained(self) -> None:
+        """The wire is no longer congested."""
+
+    def lost(self) -> None:
+        """The client has gone."""
+
+
+class Wire(Protocol):
+    """No call blocks, and none calls back before it has returned."""
+
+    listener: WireListener | None
+
+    @property
+    def congested(self) -> bool:
+        """Whether the client is behind with its reading."""
+
+    def unread(self) -> int:
+        """How many written bytes are still held in memory."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def close(self, ending: Ending) -> None:
+        """After what has been written. Harmless once the connection has moved on to another request."""
+
+
+class HttpWire(Wire, Protocol):
+    def respond(self, status: int, headers: HeaderList, body: bytes) -> None:
+        """A whole response."""
+
+    def start(self, status: int, headers: HeaderList, length: int | None) -> None:
+        """The head of a response whose body is then written."""
+
+    def mute_connection(self) -> None:
+        """Later requests to this server on this connection are read, and never answered."""
+
+
+class ProcessControl(Protocol):
+    def exit(self, status: int) -> None:
+        """Once what has been written is out."""
+
+    def linger(self) -> None:
+        """Rules are keeping the process alive after it was told to end."""
+
+    def leave_child(self, seconds: float) -> None:
+        """Starts a child that holds stdout and stderr open, and ends by itself."""

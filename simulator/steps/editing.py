@@ -1,0 +1,100 @@
+"""Steps that alter the coming reply: what it says, and how its bytes go out."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator, WithJsonSchema
+
+from simulator.engine.firing import Firing, Skip
+from simulator.engine.framing import Framing
+from simulator.profile import paths
+from simulator.profile.step import Step, Trait
+from simulator.profile.values import OVER_HTTP, TRANSPORTS, Duration, Headers, PathText, Size, parse_size
+from simulator.protocol.jsonrpc import decode, encode
+
+_LINE_ENDS = {"lf": b"\n", "crlf": b"\r\n", "cr": b"\r"}
+_Cut = Annotated[
+    int | Literal["half"],
+    PlainValidator(lambda value: value if value == "half" else parse_size(value)),
+    WithJsonSchema({"title": "size or `half`", "type": ["integer", "string"]}),
+]
+
+
+class Patch(Step):
+    """Edits the coming reply, with no validation. Paths start at the message, so `id` is one too. A path that
+    does not exist is journalled as skipped. The reply to an HTTP+SSE GET is `{endpoint: URL}`."""
+
+    keyword = "patch"
+
+    set: dict[PathText, Any] = Field({}, description="The last key may be new; `-` appends to a list.")
+    remove: list[PathText] = Field([], description="Paths to take out, in order.")
+    status: int | None = Field(None, ge=200, le=599, description="The HTTP status.")
+    headers: Headers = Field({}, description="HTTP headers; null leaves one out.")
+
+    def traits(self) -> Trait:
+        return Trait.NEEDS_REQUEST | (Trait.SHAPES_HTTP if self.status or self.headers else Trait.NONE)
+
+    def transports(self) -> frozenset[str]:
+        return TRANSPORTS if self.set or self.remove else OVER_HTTP
+
+    def run(self, firing: Firing) -> None:
+        exchange = firing.request
+
+        def edit(message: Any) -> None:
+            missing = [text for text in self.remove if not paths.remove(message, paths.parse_path(text))]
+            for text, value in self.set.items():
+                # A copy, or a later patch of the same reply could edit this step's own value.
+                if not paths.put(message, paths.parse_path(text), decode(encode(value))):
+                    missing.append(text)
+            for text in missing:
+                firing.skip(f"the reply has no {text}", step=self.keyword)
+
+        if self.set or self.remove:
+            exchange.patches += (edit,)
+        if self.status or self.headers:
+            if exchange.http is None or exchange.http.is_started:
+                raise Skip("there are no HTTP headers left to change")
+            exchange.http.status = self.status or exchange.http.status
+            exchange.http.add_headers(self.headers)
+
+
+class Frame(Step):
+    """Changes how the bytes of the coming reply go out, and of whatever else is sent on its channel."""
+
+    keyword = "frame"
+
+    chunk: Size | None = Field(None, description="Writes this many bytes at a time.")
+    split_characters: bool = Field(False, description="Ends a write inside every multi-byte character.")
+    pause: Duration = Field(0, description="Between writes.")
+    line_end: Literal["lf", "crlf", "cr"] = Field("lf", description="Of a stdio line, or of an event's lines.")
+    multiline: bool = Field(False, description="Spreads an event's data over several `data:` lines.")
+    comments: bool = Field(False, description="Puts comment lines in each event.")
+    form: Literal["json", "sse"] | None = Field(None, description="In place of `server.replies`.")
+    compress: Literal["gzip", "deflate"] | None = Field(None, description="Whatever the client accepts.")
+    compress_above: Size = Field(0, description="Leaves a JSON body up to this size uncompressed.")
+    cut: _Cut | None = Field(None, description="Stops after this many bytes.")
+    then: Literal["clean", "reset", "silent"] = Field(
+        "clean", description="What becomes of an HTTP connection after the cut: FIN, RST or nothing."
+    )
+    bad_utf8: bool = Field(False, description="Puts bytes that are not UTF-8 into its text.")
+    pad: Size = Field(0, description="Pads the message to this size with JSON whitespace.")
+
+    def traits(self) -> Trait:
+        return Trait.NEEDS_REQUEST
+
+    def transports(self) -> frozenset[str]:
+        if self.compress or self.form:
+            return frozenset({"http"})
+        return OVER_HTTP if self.multiline or self.comments else TRANSPORTS
+
+    def run(self, firing: Firing) -> None:
+        exchange = firing.request
+        given = {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+        firing.note(", ".join(given))
+        if "line_end" in given:
+            given["line_end"] = _LINE_ENDS[self.line_end]
+        if self.multiline or self.comments:
+            given.setdefault("form", "sse")
+        exchange.framing = replace(exchange.framing or Framing(), **given)
+        if exchange.http is not None:
+            exchange.http.framing = exchange.framing
