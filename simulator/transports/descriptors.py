@@ -1,0 +1,55 @@
+"""A process's own stdio, for the server and the relay alike. The relay must start fast: import little here."""
+
+import os
+import sys
+
+STDIN, STDOUT, STDERR = 0, 1, 2
+
+
+def use_binary_mode() -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        for descriptor in (STDIN, STDOUT, STDERR):
+            msvcrt.setmode(descriptor, os.O_BINARY)
+
+
+def read_stdin() -> bytes:
+    """The next bytes, or none at its end."""
+    while True:
+        try:
+            return os.read(STDIN, 1 << 16)
+        except BlockingIOError:
+            _wait_until_ready([STDIN], [])
+        except OSError:
+            return b""
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:
+            _wait_until_ready([], [descriptor])
+
+
+def _wait_until_ready(reading: list[int], writing: list[int]) -> None:
+    """Some hosts hand their children non-blocking pipes."""
+    import select
+
+    select.select(reading, writing, [])
+
+
+def point_at_nothing(descriptor: int) -> None:
+    """Closes it as the client sees it, while no later file can take its number."""
+    nothing = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nothing, descriptor)
+    os.close(nothing)
+
+
+def leave_child(seconds: float) -> None:
+    import subprocess
+
+    program = f"import time; time.sleep({float(seconds)})"
+    subprocess.Popen([sys.executable, "-I", "-S", "-c", program, "mcp-simulator-child"], stdin=subprocess.DEVNULL)

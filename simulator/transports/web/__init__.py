@@ -1,0 +1,1 @@
+"""The three transports on real sockets, under uvicorn."""
