@@ -1,0 +1,229 @@
+"""`Simulator`: a server on a thread and a port of its own, for tests in Python."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any, Literal, Self, TypeAlias, TypeVar
+
+from simulator.hosting.hub import Hub
+from simulator.hosting.launching import attach_command
+from simulator.hosting.live import ControlError, LiveServer
+from simulator.hosting.loop import new_event_loop
+from simulator.hosting.queries import Query
+from simulator.hosting.service import Service
+from simulator.loading import load_profile
+from simulator.profile.located import ProfileError
+from simulator.profile.values import SECOND, parse_duration
+from simulator.reports.timeline import plain_timeline
+
+__all__ = ["ProfileError", "Simulator", "SimulatorError"]
+
+ProfileReference: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+ResultT = TypeVar("ResultT")
+
+
+class SimulatorError(Exception):
+    """The simulator, or a Python tool, had an error; or it was asked for something that it cannot do."""
+
+
+class Record(dict[str, Any]):
+    """The control API's JSON, whose keys can also be read as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class Entries(list[Record]):
+    def __call__(self, **fields: Any) -> "Entries":
+        """Only the entries whose fields have these values: `server.journal(kind="received")`."""
+        return Entries(filter(Query(fields).matches, self))
+
+
+class Simulator:
+    """A simulated MCP server. Use it in a `with` block, or call `start` and `stop`.
+
+    `profile` is a bundled name, a path or an inline profile, or a list of those to combine.
+    """
+
+    def __init__(
+        self,
+        profile: ProfileReference | Sequence[ProfileReference] = "healthy",
+        *,
+        params: Mapping[str, Any] | None = None,
+        seed: int = 0,
+        clock: Literal["real", "manual"] = "real",
+        name: str = "default",
+    ) -> None:
+        if clock not in ("real", "manual"):
+            raise ValueError(f'clock must be "real" or "manual", not {clock!r}')
+        self._server = LiveServer(name, load_profile(profile, params), seed=seed, manual=clock == "manual")
+        self._url: str | None = None
+        self._running: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, exception_type: object, *_: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"<Simulator {self._server.profile.name}{f' at {self._url}' if self._running else ''}>"
+
+    def start(self) -> Self:
+        if self._running is not None:
+            return self
+        if self._url is not None:
+            raise SimulatorError("a Simulator that has stopped cannot start again; use `reset` on a running one")
+        service = Service(Hub(self._server.seed), self._server, "127.0.0.1")
+        service.bind_own(0)
+        started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
+        thread = threading.Thread(target=_run, args=(service, started), name="mcp-simulator", daemon=True)
+        thread.start()
+        self._running, self._url = (thread, *started.result()), service.url
+        return self
+
+    def stop(self) -> None:
+        """The journal and verdicts can still be read. Raises SimulatorError if the server had an error."""
+        if self._running is None:
+            return
+        (thread, loop, stopping), self._running = self._running, None
+        loop.call_soon_threadsafe(stopping.set)
+        thread.join()
+        if errors := self._server.engine.errors:
+            raise SimulatorError(f"the simulator had an error, which is not a scripted fault:\n{errors[0]}")
+
+    @property
+    def url(self) -> str:
+        """Streamable HTTP."""
+        if self._url is None:
+            raise SimulatorError("the Simulator has no URL until it is started")
+        return self._url
+
+    @property
+    def sse_url(self) -> str:
+        """The HTTP+SSE transport of 2024-11-05."""
+        return self.url.removesuffix("mcp") + "sse"
+
+    @property
+    def command(self) -> list[str]:
+        """The argv of a stdio server that is attached to this same server."""
+        return attach_command(self.url)
+
+    def do(self, *steps: Any) -> None:
+        """Runs steps of the profile language, up to their first wait: `do("expire_sessions")`."""
+        written = steps[0] if len(steps) == 1 and isinstance(steps[0], list | tuple) else steps
+        self._control(lambda: self._server.do(written))
+
+    def add_rule(self, rule: Mapping[str, Any] | None = None, /, **keys: Any) -> str:
+        """Adds a rule after the others, or replaces the one of its name. Returns its name."""
+        return self._control(lambda: self._server.add_rule({**(rule or {}), **keys}))
+
+    def reset(self) -> None:
+        """Starts over at the same URL: connections are cut, and added rules and the journal are gone."""
+        self._control(self._server.reset)
+
+    def advance(self, by: str) -> None:
+        """Moves a manual clock, running all that falls due. It does not move the client's own timers."""
+        duration = parse_duration(by)
+        self._control(lambda: self._server.advance(duration))
+
+    def wait_for(
+        self, method: str | None = None, *, count: int = 1, after: int = 0, timeout: float | str = 5, **fields: Any
+    ) -> Record:
+        """Blocks until the journal has `count` entries like this after seq `after`, and returns the last.
+
+        The timeout is real time, in seconds or with a unit. Its TimeoutError shows what did happen.
+        """
+        query = Query.for_waiting({"method": method, **fields})
+        seconds = parse_duration(timeout) / SECOND if isinstance(timeout, str) else timeout
+        if count < 1:
+            raise ValueError("count must be at least 1")
+        self._require_running()
+        return Record(self._await(self._server.wait(query, count=count, after=after, timeout=seconds)))
+
+    @property
+    def journal(self) -> Entries:
+        """Every entry so far. Call it to filter: `journal(kind="received", method="tools/*")`."""
+        return Entries(map(Record, self._read(lambda: list(self._server.engine.journal.entries()))))
+
+    def timeline(self) -> str:
+        return plain_timeline(self.journal)
+
+    def status(self) -> Record:
+        """Sessions, state, executions, and which rules have fired."""
+        return Record(self._read(self._server.status))
+
+    def executions(self, tool: str) -> int:
+        """How many times the tool's work was done, whether or not its reply arrived."""
+        return self._read(lambda: self._server.engine.server.executions.get(tool, 0))
+
+    def unfired(self) -> dict[str, str]:
+        """The rules that should have fired and have not, each with the reason."""
+        return self._read(self._server.unfired)
+
+    def verdicts(self) -> list[Record]:
+        """What the journal shows of the client, check by check."""
+        from simulator.checks import judge
+
+        return [Record(verdict) for verdict in judge(self.journal)]
+
+    def assert_client_ok(self, *, strict: bool = False, ignore: Sequence[str] = ()) -> None:
+        """Fails on any `fail` verdict, and if `strict` on any `warn`, but for the check ids in `ignore`."""
+        __tracebackhide__ = True
+        from simulator.reports.verdicts import explain_failures
+
+        bad = ("fail", "warn") if strict else ("fail",)
+        if failures := [each for each in self.verdicts() if each.verdict in bad and each.check not in ignore]:
+            raise AssertionError(explain_failures(failures, self.journal))
+
+    def _require_running(self) -> None:
+        if self._running is None:
+            raise SimulatorError("the Simulator is not running")
+
+    def _control(self, action: Callable[[], ResultT]) -> ResultT:
+        self._require_running()
+        try:
+            return self._read(action)
+        except ControlError as error:
+            raise SimulatorError(str(error)) from None
+
+    def _read(self, action: Callable[[], ResultT]) -> ResultT:
+        # A Python tool is already on the server's thread.
+        if self._running is None or self._running[0] is threading.current_thread():
+            return action()
+
+        async def on_loop() -> ResultT:
+            return action()
+
+        return self._await(on_loop())
+
+    def _await(self, work: Coroutine[Any, Any, ResultT]) -> ResultT:
+        if self._running is None or self._running[0] is threading.current_thread():
+            work.close()
+            raise SimulatorError("a Python tool runs on the server's thread, and cannot wait for it")
+        return asyncio.run_coroutine_threadsafe(work, self._running[1]).result()
+
+
+def _run(service: Service, started: "Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]]") -> None:
+    async def serve() -> None:
+        stopping = asyncio.Event()
+        try:
+            await service.start()
+            started.set_result((asyncio.get_running_loop(), stopping))
+            await stopping.wait()
+        finally:
+            await service.stop()
+
+    try:
+        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            runner.run(serve())
+    except Exception as error:
+        if started.done():
+            service.default.engine.errors.append(repr(error))
+        else:
+            started.set_exception(error)

@@ -1,0 +1,31 @@
+"""The `mcp-simulator` command. Each subcommand is a module with `configure(parser)` and `run(arguments)`.
+
+Only the chosen one is imported, and it imports what it needs when it needs it: a stdio launch must be quick.
+"""
+
+import sys
+
+COMMANDS = {
+    "serve": "serve a profile over HTTP, with a live timeline",
+    "stdio": "serve a profile on stdin and stdout",
+    "list": "list the bundled profiles",
+    "show": "explain one profile, with its source",
+    "validate": "check profile files",
+    "config": "print the mcpServers entry that points a host at a profile",
+    "run": "serve while a command runs, then print the verdicts on its client",
+    "grade": "take a client through the whole catalogue and print its scorecard",
+    "demo": "show a failure with a naive and a careful client, side by side",
+    "report": "print the timeline and verdicts of a saved journal",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if len(argv) == 3 and argv[:2] == ["stdio", "--attach"]:
+        # Even argparse would be a good part of the relay's start-up.
+        from simulator.transports.relay import relay
+
+        return relay(argv[2])
+    from simulator.cli.dispatch import dispatch
+
+    return dispatch(argv, COMMANDS)

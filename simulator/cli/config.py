@@ -1,0 +1,66 @@
+"""Prints the `mcpServers` entry that points a host at a profile, ready to paste."""
+
+import argparse
+import json
+import re
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from simulator.cli.options import (
+    DEFAULT_PORT,
+    UsageError,
+    add_profile_options,
+    chosen_profile,
+    port_number,
+    require_transport,
+)
+from simulator.hosting.launching import own_command
+from simulator.profile.profile import Profile
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_profile_options(parser)
+    parser.add_argument(
+        "--transport", choices=("stdio", "http", "sse"), help="default: stdio, if the profile can fire there"
+    )
+    parser.add_argument("--port", type=port_number, default=DEFAULT_PORT, help=f"of `serve` (default: {DEFAULT_PORT})")
+    parser.add_argument("--state", type=Path, metavar="FILE", help="on stdio; one is chosen if the profile needs it")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    profile = chosen_profile(arguments)
+    transport = arguments.transport or next(each for each in ("stdio", "http", "sse") if each in profile.transports)
+    require_transport(profile, transport)
+    key, options = re.sub(r"[^A-Za-z0-9_-]+", "-", profile.name).strip("-") or "simulator", _options(arguments, profile)
+    if transport == "stdio":
+        state = arguments.state
+        if state is None and any(part.spans_launches for part in profile.parts):
+            state = Path(tempfile.gettempdir()) / f"mcp-simulator-{key}.state.json"
+            print(f"The script's position is kept in {state}; delete it to start over.", file=sys.stderr)
+        command = own_command("stdio", *options, *(["--state", str(state.absolute())] if state else []))
+        entry: dict[str, object] = {"command": command[0], "args": command[1:]}
+    elif arguments.state is not None:
+        raise UsageError("--state is for stdio; over HTTP the server keeps its own position")
+    else:
+        port = ["--port", str(arguments.port)] if arguments.port != DEFAULT_PORT else []
+        print(f"Start the server with: {shlex.join(['mcp-simulator', 'serve', *options, *port])}", file=sys.stderr)
+        entry = {
+            "type": transport,
+            "url": f"http://127.0.0.1:{arguments.port}/{'sse' if transport == 'sse' else 'mcp'}",
+        }
+    print(json.dumps({"mcpServers": {key: entry}}, indent=2))
+    return 0
+
+
+def _options(arguments: argparse.Namespace, profile: Profile) -> list[str]:
+    """With absolute paths, since a host starts its servers in a directory of its own."""
+    options = []
+    for part in profile.parts:
+        variant = part.name.removeprefix(part.source.name)
+        options += ["-p", part.name if part.source.is_bundled else f"{part.source.path}{variant}"]
+    for name, value in arguments.set:
+        options += ["--set", f"{name}={value}"]
+    options += [f"--seed={arguments.seed}"] if arguments.seed else []
+    return options + (["--journal", str(arguments.journal.absolute())] if arguments.journal else [])

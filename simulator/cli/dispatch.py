@@ -1,0 +1,54 @@
+"""From argv to a subcommand, and from its failures to one line and an exit status."""
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+
+from simulator import __version__
+from simulator.cli.options import UsageError
+from simulator.profile.located import ProfileError, suggest
+from simulator.reports.terminal import harmless
+
+
+def dispatch(argv: list[str], commands: dict[str, str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if not argv or argv[0] not in commands:
+        return _without_command(argv, commands)
+    module = import_module(f"simulator.cli.{argv[0]}")
+    parser = argparse.ArgumentParser(f"mcp-simulator {argv[0]}", description=module.__doc__, allow_abbrev=False)
+    module.configure(parser)
+    try:
+        status: int = module.run(parser.parse_args(argv[1:]))
+        sys.stdout.flush()
+    except (ProfileError, UsageError) as error:
+        is_located = isinstance(error, ProfileError) and error.where
+        print(f"{'' if is_located else 'mcp-simulator: '}{harmless(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # As under `| head`. Python would complain again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _without_command(argv: list[str], commands: dict[str, str]) -> int:
+    parser = argparse.ArgumentParser(
+        "mcp-simulator",
+        description="A fake MCP server whose profiles reproduce production failures, the same way every time.",
+        epilog="Start with `mcp-simulator serve -p session-expiry`. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action="version", version=f"mcp-simulator {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in commands.items():
+        subparsers.add_parser(name, help=summary)
+    if argv and not argv[0].startswith("-"):
+        parser.error(f"unknown command `{harmless(argv[0])}`{suggest(argv[0], commands)}")
+    parser.parse_args(argv)
+    parser.print_help(sys.stderr)
+    return 2

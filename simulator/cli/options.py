@@ -1,0 +1,60 @@
+"""The options that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from simulator.profile.profile import Profile
+
+DEFAULT_PORT = 8642
+
+
+class UsageError(Exception):
+    """Status 2, with this one line."""
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"expected PARAM=VALUE, not {text!r}")
+    return name, value
+
+
+def port_number(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) < 65536):
+        raise argparse.ArgumentTypeError(f"expected a port from 0 to 65535, not {text!r}")
+    return int(text)
+
+
+def add_params_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], type=_assignment, metavar="PARAM=VALUE", help="set a parameter"
+    )
+
+
+def add_profile_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-p",
+        "--profile",
+        action="append",
+        default=[],
+        help="a bundled name, name:variant or a file; repeat it to combine (default: healthy)",
+    )
+    add_params_option(parser)
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="decides all that is random (default: 0)")
+    parser.add_argument("--journal", type=Path, metavar="FILE", help="append every event to FILE, as JSON Lines")
+
+
+def chosen_profile(arguments: argparse.Namespace) -> "Profile":
+    from simulator.loading import load_profile
+
+    return load_profile(arguments.profile or "healthy", dict(arguments.set))
+
+
+def require_transport(profile: "Profile", transport: str) -> None:
+    for part in profile.parts:
+        if transport not in part.transports:
+            remedy = "use `mcp-simulator serve`" if transport == "stdio" else "use one of those"
+            needed = " or ".join(sorted(part.transports))
+            raise UsageError(f"{part.name} cannot fire on {transport}: it needs {needed}; {remedy}")

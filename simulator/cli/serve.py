@@ -1,0 +1,65 @@
+"""Serves a profile over HTTP. The first line on stdout is the MCP URL; the live timeline goes to stderr."""
+
+import argparse
+import asyncio
+import gc
+import signal
+from collections.abc import Iterator
+
+from simulator.cli.live_output import LiveOutput
+from simulator.cli.options import DEFAULT_PORT
+from simulator.cli.serving import Serving, add_serving_options
+from simulator.hosting.loop import new_event_loop
+from simulator.reports.terminal import harmless, paint
+from simulator.reports.timeline import unfired_lines
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_serving_options(parser, DEFAULT_PORT)
+    parser.add_argument("--quiet", action="store_true", help="no timeline")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    stopping = asyncio.Event()
+    serving, output = Serving(arguments, stopping.set), LiveOutput()
+    # What is loaded by now lives to the end, and need not be walked by every later collection.
+    gc.freeze()
+    for line in _greeting(serving, arguments.quiet, output.colour):
+        output.say(line)
+    if not arguments.quiet:
+        serving.service.hub.listeners.append(output.show)
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(_serve(serving, stopping))
+    for name, server in serving.service.hub.servers.items():
+        for line in unfired_lines(server.unfired()):
+            output.say(paint(line if name == "default" else f"{name}: {line}", "yellow", output.colour))
+    output.close()
+    return 1 if serving.has_failed else 0
+
+
+async def _serve(serving: Serving, stopping: asyncio.Event) -> None:
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        try:
+            loop.add_signal_handler(number, stopping.set)
+        except NotImplementedError:
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    async with serving.running() as service:
+        print(service.url, flush=True)
+        await stopping.wait()
+
+
+def _greeting(serving: Serving, is_quiet: bool, colour: bool) -> Iterator[str]:
+    service = serving.service
+    profile, origin = service.default.profile, service.shared and service.shared.origin
+    if serving.is_token_made:
+        yield f"Listening beyond loopback, so the control API and the page need a token: {serving.token}"
+    if is_quiet:
+        return
+    for part in profile.parts:
+        yield f"{paint(harmless(part.name), 'bold', colour)}: {harmless(part.about.summary)}"
+    if profile.transports == {"stdio"}:
+        yield f"It fires only on stdio. Launch `mcp-simulator stdio --attach {service.url}` as the server."
+    elif "http" not in profile.transports:
+        yield f"It does not fire on /mcp. Connect to {service.url.removesuffix('mcp')}sse."
+    yield f"Timeline: {origin}/{f'?token={serving.token}' if serving.is_token_made else ''}"

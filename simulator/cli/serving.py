@@ -1,0 +1,87 @@
+"""What `serve` and `run` share: their options, and a service built from them."""
+
+import argparse
+import os
+import secrets
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+from simulator.cli.options import UsageError, add_profile_options, chosen_profile, port_number
+
+if TYPE_CHECKING:
+    from simulator.hosting.service import Service
+
+TOKEN_VARIABLE = "MCP_SIMULATOR_TOKEN"
+
+
+def add_serving_options(parser: argparse.ArgumentParser, default_port: int) -> None:
+    add_profile_options(parser)
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument(
+        "--port", type=port_number, default=default_port, help=f"0 picks a free one (default: {default_port})"
+    )
+    parser.add_argument(
+        "--control-port",
+        type=port_number,
+        metavar="PORT",
+        help="move the control API, the page and other servers here, so that --port can really refuse connections",
+    )
+    parser.add_argument(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="ORIGIN",
+        help="let browser clients from this origin use the MCP URLs, besides loopback ones; * allows all",
+    )
+
+
+class Serving:
+    """A service that has its ports and is ready to start."""
+
+    def __init__(self, arguments: argparse.Namespace, on_failure: Callable[[], None]) -> None:
+        """`on_failure` is called when it cannot go on, once the reason has been printed."""
+        profile = chosen_profile(arguments)
+
+        from simulator.control.app import create_app
+        from simulator.hosting.hub import Hub
+        from simulator.hosting.journal_file import JournalFile, JournalFileError
+        from simulator.hosting.live import LiveServer
+        from simulator.hosting.service import PortError, Service
+
+        def journal_failed(cause: str) -> None:
+            print(f"mcp-simulator: {cause}", file=sys.stderr)
+            self.has_failed = True
+            on_failure()
+
+        def internal_error(text: str) -> None:
+            print(f"mcp-simulator: internal error, not a scripted fault:\n{text}", file=sys.stderr)
+            self.has_failed = True
+
+        self.has_failed = False
+        hub = Hub(arguments.seed)
+        hub.on_error = internal_error
+        default = LiveServer("default", profile, seed=arguments.seed)
+        self.service = service = Service(hub, default, arguments.host, arguments.allow_origin)
+        self.token = os.environ.get(TOKEN_VARIABLE) or None
+        self.is_token_made = self.token is None and not service.access.is_local
+        if self.is_token_made:
+            self.token = secrets.token_urlsafe(24)
+        try:
+            if arguments.control_port is not None:
+                service.bind_own(arguments.port)
+            shared_port = arguments.port if arguments.control_port is None else arguments.control_port
+            service.bind_shared(shared_port, create_app(service, self.token))
+            if arguments.journal is not None:
+                hub.listeners.append(JournalFile(arguments.journal, journal_failed).write)
+        except (PortError, JournalFileError) as error:
+            raise UsageError(str(error)) from None
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["Service"]:
+        try:
+            await self.service.start()
+            yield self.service
+        finally:
+            await self.service.stop()

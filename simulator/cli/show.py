@@ -1,0 +1,40 @@
+"""Explains one profile, and prints its source."""
+
+import argparse
+import sys
+import textwrap
+
+from simulator.catalogue import describe
+from simulator.loading import load_profile
+from simulator.profile.lookups import as_text
+from simulator.reports.terminal import harmless, paint, wants_colour
+
+_LEGALITY = {True: "The spec allows a server to do this.", False: "The spec does not allow a server to do this."}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("profile", metavar="PROFILE", help="a bundled name, name:variant or a file")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    profile, colour = load_profile(arguments.profile), wants_colour(sys.stdout)
+    about, source = describe(profile), profile.parts[0].source
+    print(f"{paint(harmless(profile.name), 'bold', colour)}: {harmless(about['summary'])}\n")
+    for paragraph in filter(None, about["description"].strip().split("\n")):
+        print(textwrap.fill(harmless(paragraph), 100), end="\n\n")
+    facts = {
+        "Spec": _LEGALITY.get(about["legal"]),
+        "Lesson": about["lesson"],
+        "Transports": ", ".join(about["transports"]),
+        "Revisions": ", ".join(about["versions"]),
+        "Parameters": ", ".join(f"{name}={as_text(value)}" for name, value in profile.params.items()),
+        "Variants": ", ".join(source.variants),
+        "On stdio": "needs --state FILE or --attach URL" if profile.parts[0].spans_launches else None,
+    }
+    for label, fact in facts.items():
+        if fact:
+            print(f"{paint(f'{label}:'.ljust(12), 'dim', colour)}{harmless(fact)}")
+    print(f"\n{paint('# ' + harmless(source.document.where.rpartition(':')[0]), 'dim', colour)}")
+    for line in source.text.rstrip().split("\n"):
+        print(harmless(line.expandtabs(2)))
+    return 0

@@ -1,0 +1,69 @@
+"""Serves a profile on stdin and stdout, as a host's child process."""
+
+import argparse
+import gc
+import os
+from pathlib import Path
+
+from simulator.cli.options import UsageError, add_profile_options, chosen_profile, require_transport
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_profile_options(parser)
+    parser.add_argument("--state", type=Path, metavar="FILE", help="carry the script's position across launches")
+    parser.add_argument("--attach", metavar="URL", help="relay to the server with this MCP URL in a running `serve`")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.attach is None:
+        return _serve(arguments)
+    if arguments.profile or arguments.set or arguments.seed or arguments.journal or arguments.state:
+        raise UsageError("--attach takes no other option: the profile, seed and journal are those of `serve`")
+    from simulator.transports.relay import relay
+
+    return relay(arguments.attach)
+
+
+def _serve(arguments: argparse.Namespace) -> int:
+    # Imports make many objects and no garbage, so collecting during them is wasted start-up time.
+    gc.disable()
+    # So is pydantic's search for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    from simulator.engine.engine import Engine
+    from simulator.engine.unfired import unfired_rules
+    from simulator.hosting.journal_file import JournalFile, JournalFileError
+    from simulator.reports.timeline import unfired_lines
+    from simulator.transports.state_file import StateFile, StateFileError
+    from simulator.transports.stdio import StdioHost
+
+    profile = chosen_profile(arguments)
+    gc.freeze()
+    gc.enable()
+    require_transport(profile, "stdio")
+    for part in profile.parts:
+        if part.spans_launches and arguments.state is None:
+            raise UsageError(
+                f"{part.name} needs one launch to know of the last: add `--state FILE`, or `--attach` to a `serve`"
+            )
+    host = StdioHost()
+    engine = Engine(profile, host, seed=arguments.seed)
+    engine.on_error = lambda text: host.say(f"mcp-simulator: internal error, not a scripted fault:\n{text}")
+
+    def journal_failed(cause: str) -> None:
+        host.say(f"mcp-simulator: {cause}\n")
+        host.exit(1)
+
+    try:
+        state = StateFile(arguments.state, engine) if arguments.state else None
+        if arguments.journal is not None:
+            engine.journal.listeners.append(JournalFile(arguments.journal, journal_failed).write)
+        status = host.serve(engine, state.transaction if state else None)
+    except (StateFileError, JournalFileError) as error:
+        host.say(f"mcp-simulator: {error}\n")
+        status = 2
+    else:
+        host.say("".join(f"mcp-simulator: {line}\n" for line in unfired_lines(unfired_rules(engine))))
+        engine.stop()
+    host.finish_writing()
+    # Threads are still blocked on the pipes, and nothing is left to clean up.
+    os._exit(status or (1 if engine.errors else 0))

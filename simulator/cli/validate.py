@@ -1,0 +1,58 @@
+"""Checks profiles, with every variant of each."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+
+from simulator.cli.options import UsageError
+from simulator.loading import load_for_drive, load_profile
+from simulator.profile.located import ProfileError
+from simulator.profile.profile import Profile
+from simulator.reports.terminal import harmless
+
+_REQUIRED = {"tools": ("name", "inputSchema"), "resources": ("name",), "prompts": ("name",)}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE")
+    parser.add_argument("--schema", action="store_true", help="print the language's JSON Schema, for editors")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.schema == bool(arguments.files):
+        raise UsageError("give either the files to check or --schema")
+    if arguments.schema:
+        from simulator.language_schema import language_schema
+
+        print(json.dumps(language_schema(), indent=2))
+        return 0
+    outcomes = [_check(file) for file in arguments.files]
+    return 0 if all(outcomes) else 2
+
+
+def _check(file: str) -> bool:
+    try:
+        base = load_profile(file)
+        variants = base.parts[0].source.variants if base.name == base.parts[0].source.name else ()
+        references = [file, *(f"{file}:{variant}" for variant in variants)]
+        profiles = [load_profile(reference) for reference in references]
+        for reference in references:
+            load_for_drive(reference)
+    except ProfileError as error:
+        print(harmless(error), file=sys.stderr)
+        return False
+    for note in dict.fromkeys(note for profile in profiles for note in _notes(profile)):
+        print(harmless(note), file=sys.stderr)
+    print(f"{harmless(file)}: ok")
+    return True
+
+
+def _notes(profile: Profile) -> Iterator[str]:
+    """An illegal definition may be the point of a profile, or a slip."""
+    for section, definitions in profile.sections.items():
+        for key, definition in definitions.items():
+            for field in _REQUIRED[section]:
+                if field not in definition.listed:
+                    note = f"`{key}` has no `{field}`, which MCP requires; it goes out as written"
+                    yield f"{definition.where}: note: {note}"

@@ -1,0 +1,1 @@
+"""The control API and the web timeline. Faults never touch them."""

@@ -1,0 +1,54 @@
+"""The FastAPI application for every path that is not MCP."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp
+
+from simulator import __version__
+from simulator.control import routes
+from simulator.control.guard import Guard
+from simulator.hosting.live import ControlError
+from simulator.hosting.service import Service
+from simulator.profile.located import ProfileError
+from simulator.transports.web.routing import NoServer
+
+
+def create_app(service: Service, token: str | None) -> ASGIApp:
+    app = FastAPI(
+        title="mcp-simulator control API",
+        version=__version__,
+        openapi_url="/control/openapi.json",
+        # The stock documentation pages load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        # Or it would report to whatever OpenTelemetry the environment has set up.
+        telemetry={
+            "tracing": False,
+            "metrics": False,
+            "logs": False,
+            "operation_spans": False,
+            "auto_configure": False,
+        },
+    )
+    app.state.service = service
+    app.state.servers_made = 0
+    app.include_router(routes.router)
+    for kind in (RequestValidationError, ProfileError, ControlError, NoServer):
+        app.add_exception_handler(kind, _refuse)
+    return Guard(app, service.access, token)
+
+
+async def _refuse(request: Request, error: Exception) -> JSONResponse:
+    detail, status = str(error), 422
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"][1:2])) if problem["type"] != "json_invalid" else ""
+        detail = f"{field or problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}"
+        if not field and "json" not in request.headers.get("content-type", ""):
+            detail = "body: send JSON, with `Content-Type: application/json`"
+    elif isinstance(error, ControlError):
+        status = 409
+    elif isinstance(error, NoServer):
+        status = error.status
+    return JSONResponse({"detail": detail.encode(errors="backslashreplace").decode()}, status)

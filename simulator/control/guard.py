@@ -1,0 +1,85 @@
+"""Who may use the control API and the page, and how much they may send."""
+
+import hmac
+from http.cookies import CookieError, SimpleCookie
+from urllib.parse import parse_qs
+
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from simulator import limits
+from simulator.transports.web.access import Access
+
+_COOKIE = "mcp_simulator_token"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access, token: str | None) -> None:
+        self._app = app
+        self._access = access
+        self._token = token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        if refusal := self._refusal(scope, headers):
+            challenge = {"www-authenticate": "Bearer"} if refusal[0] == 401 else None
+            await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(scope, receive, send)
+            return
+        body = bytearray()
+        while (message := await receive())["type"] == "http.request":
+            if len(body) <= limits.PROFILE_BYTES:
+                body += message.get("body", b"")
+            if not message.get("more_body"):
+                break
+        if len(body) > limits.PROFILE_BYTES:
+            await JSONResponse({"detail": f"body: at most {limits.PROFILE_BYTES} bytes"}, 413)(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, replay, self._remembering(scope, send))
+
+    def _refusal(self, scope: Scope, headers: dict[str, str]) -> tuple[int, str] | None:
+        if refusal := self._access.host_refusal(headers):
+            return 403, refusal
+        # Stricter than for MCP: another port of this machine is another program's page.
+        if "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host"):
+            return 403, "Forbidden: the Origin must be this server's own page"
+        if headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and scope["path"] != "/":
+            return 403, "Forbidden: the request comes from another site"
+        if self._token is not None and scope["path"] != "/control/health":
+            offered = [headers.get("authorization", "").partition(" ")[2], _from_query(scope), _from_cookie(headers)]
+            if not any(self._is_token(each) for each in offered):
+                return 401, "Send `Authorization: Bearer TOKEN`, or open /?token=TOKEN. It is MCP_SIMULATOR_TOKEN."
+        return None
+
+    def _is_token(self, offered: str) -> bool:
+        return self._token is not None and hmac.compare_digest(offered.encode(), self._token.encode())
+
+    def _remembering(self, scope: Scope, send: Send) -> Send:
+        """A page opened with `?token=` gets a cookie, for the files and calls that follow."""
+        if not self._is_token(token := _from_query(scope)):
+            return send
+        cookie = SimpleCookie({_COOKIE: token}).output(header="").strip() + "; Path=/; HttpOnly; SameSite=Strict"
+
+        async def with_cookie(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (b"set-cookie", cookie.encode())]
+            await send(message)
+
+        return with_cookie
+
+
+def _from_query(scope: Scope) -> str:
+    query: str = scope["query_string"].decode("latin-1")
+    return parse_qs(query).get("token", [""])[0]
+
+
+def _from_cookie(headers: dict[str, str]) -> str:
+    ours = [part for part in headers.get("cookie", "").split(";") if part.strip().startswith(f"{_COOKIE}=")]
+    try:
+        return str(SimpleCookie(ours[0].strip())[_COOKIE].value) if ours else ""
+    except (CookieError, KeyError):
+        return ""

@@ -1,0 +1,158 @@
+"""The routes under /control. They are all `async`, so that they run on the servers' own thread."""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
+from fastapi import Query as QueryString
+
+from simulator import __version__
+from simulator.catalogue import catalogue
+from simulator.control.models import Address, Advance, Filter, JournalFilter, NewServer, Problem, Status, Wait
+from simulator.hosting.launching import attach_command
+from simulator.hosting.live import LiveServer
+from simulator.hosting.queries import FIELDS, Query
+from simulator.hosting.service import Service
+from simulator.loading import load_profile
+from simulator.profile.values import SECOND
+from simulator.protocol.jsonrpc import Json, encode
+
+router = APIRouter(prefix="/control", responses={"4XX": {"model": Problem}})
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+async def _existing(server: str, service: TheService) -> LiveServer:
+    return service.hub.get(server, may_create=False)
+
+
+async def _made_on_first_use(server: str, service: TheService) -> LiveServer:
+    """So that a test can set a server up, or wait on it, before its client has connected."""
+    return service.hub.get(server, may_create=True)
+
+
+Existing = Annotated[LiveServer, Depends(_existing)]
+MadeOnFirstUse = Annotated[LiveServer, Depends(_made_on_first_use)]
+
+
+def _address(request: Request, service: Service, server: LiveServer) -> Json:
+    # The name that the caller reached us by, which in a container is the only one sure to work.
+    base = request.base_url
+    if server is service.default and service.own is not None:
+        base = base.replace(port=service.own.port)
+    prefix = str(base) + ("" if server is service.default else f"servers/{quote(server.name, safe=':@+=,')}/")
+    url = f"{prefix}mcp"
+    return {"name": server.name, "url": url, "sse_url": f"{prefix}sse", "command": attach_command(url)}
+
+
+def _array(items: Iterable[Any]) -> Response:
+    """Past FastAPI's encoder, which would take seconds over a long journal."""
+    return Response(b"[%s]" % b",".join(map(encode, items)), media_type="application/json")
+
+
+def _query(fields: Filter, build: Any = Query) -> Query:
+    try:
+        query: Query = build(fields.model_dump(include=set(FIELDS)))
+    except ValueError as error:
+        raise HTTPException(422, str(error)) from None
+    return query
+
+
+@router.get("/health")
+async def health() -> dict[str, str]:
+    """Ready. It needs no token."""
+    return {"status": "ok", "version": __version__}
+
+
+@router.get("/profiles", response_model=list[Json])
+async def profiles() -> Response:
+    """The catalogue, as `list --json` prints it."""
+    return _array(catalogue())
+
+
+@router.post("/servers", status_code=201, response_model=Address)
+async def create_server(request: Request, service: TheService, wanted: NewServer | None = None) -> Json:
+    """Starts a server that shares nothing with any other."""
+    wanted, hub = wanted or NewServer(), service.hub
+    profile = load_profile(wanted.profile, wanted.params, files_allowed=False)
+    numbers = count(request.app.state.servers_made + 1)
+    name = wanted.name or next(each for number in numbers if (each := f"server-{number}") not in hub.servers)
+    request.app.state.servers_made += wanted.name is None
+    seed = hub.seed if wanted.seed is None else wanted.seed
+    return _address(request, service, hub.add(LiveServer(name, profile, seed=seed, manual=wanted.clock == "manual")))
+
+
+@router.get("/servers", response_model=list[Status])
+async def list_servers(request: Request, service: TheService) -> Response:
+    return _array(_address(request, service, server) | server.status() for server in service.hub.servers.values())
+
+
+@router.get("/servers/{server}", response_model=Status)
+async def get_server(request: Request, service: TheService, server: Existing) -> Json:
+    """Sessions, state, executions, and which rules have fired."""
+    return _address(request, service, server) | server.status()
+
+
+@router.delete("/servers/{server}", status_code=204)
+async def delete_server(service: TheService, server: Existing) -> None:
+    """Stops it, and cuts its connections."""
+    if server is service.default:
+        raise HTTPException(409, "server: `default` cannot be deleted; reset it instead")
+    service.hub.remove(server.name)
+
+
+@router.post("/servers/{server}/do", response_model=list[Json])
+async def do(server: MadeOnFirstUse, steps: Annotated[list[Any], Body(examples=[["expire_sessions"]])]) -> Response:
+    """Runs steps, exactly as in a profile, up to their first wait. Gives the journal entries that they made."""
+    return _array(server.do(steps))
+
+
+@router.post("/servers/{server}/rules", status_code=201)
+async def add_rule(server: MadeOnFirstUse, rule: Json) -> dict[str, str]:
+    """Adds a rule after the others, or replaces the one of its name."""
+    return {"name": server.add_rule(rule)}
+
+
+@router.post("/servers/{server}/reset", response_model=Status)
+async def reset(request: Request, service: TheService, server: MadeOnFirstUse) -> Json:
+    """Starts over: connections are cut, and added rules and the journal are gone."""
+    server.reset()
+    return _address(request, service, server) | server.status()
+
+
+@router.post("/servers/{server}/advance")
+async def advance(server: Existing, move: Advance) -> dict[str, float]:
+    """Moves a manual clock, running all that falls due."""
+    server.advance(move.by)
+    return {"time": server.engine.scheduler.now() / SECOND}
+
+
+@router.post("/servers/{server}/wait")
+async def wait(server: MadeOnFirstUse, wanted: Wait) -> Json:
+    """Blocks until the journal has such an entry, and gives it. On timeout, 408 shows what did happen."""
+    query = _query(wanted, Query.for_waiting)
+    try:
+        return await server.wait(query, count=wanted.count, after=wanted.after, timeout=wanted.timeout / SECOND)
+    except TimeoutError as error:
+        raise HTTPException(408, str(error)) from None
+
+
+@router.get("/servers/{server}/journal", response_model=list[Json])
+async def journal(server: Existing, wanted: Annotated[JournalFilter, QueryString()]) -> Response:
+    return _array(filter(_query(wanted).matches, server.engine.journal.entries(wanted.after)))
+
+
+@router.get("/servers/{server}/verdicts", response_model=list[Json])
+async def verdicts(server: Existing) -> Response:
+    """What the journal shows of the client, check by check."""
+    from simulator.checks import judge
+
+    return _array(judge(server.engine.journal.entries()))

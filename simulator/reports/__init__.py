@@ -1,0 +1,1 @@
+"""Readings of a journal, for people and for tools."""

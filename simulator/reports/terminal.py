@@ -1,0 +1,29 @@
+"""Colour, and keeping a client's text from acting on a terminal."""
+
+import os
+from typing import TextIO
+
+_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
+
+
+def wants_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def paint(text: str, style: str, enabled: bool) -> str:
+    """`style` is one or more words, such as "bold red"."""
+    if not (enabled and style and text):
+        return text
+    return f"\x1b[{';'.join(_CODES[word] for word in style.split())}m{text}\x1b[0m"
+
+
+def harmless(text: object, longest: int | None = None) -> str:
+    """One line, with every control character spelt out."""
+    line = str(text)
+    if longest is not None and len(line) > longest:
+        line = line[: longest - 3] + "..."
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in line)
