@@ -1,0 +1,63 @@
+summary: The session is forgotten after two tool calls, and nobody is told.
+description: >-
+  Each session is forgotten once it has answered `calls` tool calls. There is no notice, and an open event
+  stream just goes mute. The next request gets 404, or on stdio a not-initialized error. A new `initialize`
+  works. A good client starts a new session without the old id, and sends the refused request again.
+legal: true
+lesson: A 404 on a session means initialize again, not give up.
+params:
+  calls: 2
+server:
+  versions: handshake
+rules:
+  - name: expire
+    when: {method: tools/call, nth: "${calls}", per: session}
+    do: [answer, expire_sessions]
+drive:
+  - connect
+  - {call: echo, arguments: {text: one}}
+  - {call: echo, arguments: {text: two}}
+  - {call: echo, arguments: {text: three}, has: three}
+variants:
+  idle:
+    summary: The session is forgotten after a quiet spell.
+    description: >-
+      A session that has sent no message for `idle` is forgotten, with no notice. The next request gets 404,
+      or on stdio a not-initialized error. A good client starts a new session and sends the request again.
+    params:
+      idle: 30s
+    rules:
+      - name: expire
+        when: {idle: "${idle}", per: session}
+        do: expire_sessions
+    drive:
+      params: {idle: 500ms}
+      actions:
+        - connect
+        - {call: echo, arguments: {text: before}}
+        - pause: 900ms
+        - {call: echo, arguments: {text: after}, has: after}
+  stateless:
+    summary: A call's requestState expires before the client comes back with it.
+    description: >-
+      The nearest thing to a lost session where there are none. `confirm_order` answers `input_required`, and
+      the first `requestState` that it gives out has expired by the time of the retry, which gets -32602. The
+      work has not been done. A good client starts the call again from the beginning.
+    lesson: An expired requestState means start the call again, not repeat the retry.
+    server:
+      versions: stateless
+    tools:
+      confirm_order:
+        description: Confirms an order, in two rounds.
+        inputSchema: {type: object, properties: {}}
+        do:
+          - ask: {}
+        result: The order is confirmed.
+    rules:
+      - name: expire
+        when: {method: tools/call, name: confirm_order, nth: 2}
+        do: expire_sessions
+    drive:
+      - connect
+      - {call: confirm_order, expect: either}
+      - {call: confirm_order, has: confirmed}
