@@ -43,7 +43,7 @@ Existing = Annotated[LiveServer, Depends(_existing)]
 MadeOnFirstUse = Annotated[LiveServer, Depends(_made_on_first_use)]
 
 
-def _address(request: Request, service: Service, server: LiveServer) -> Json:
+def address_of(request: Request, service: Service, server: LiveServer) -> Json:
     # The name that the caller reached us by, which in a container is the only one sure to work.
     base = request.base_url
     if server is service.default and service.own is not None:
@@ -87,18 +87,18 @@ async def create_server(request: Request, service: TheService, wanted: NewServer
     name = wanted.name or next(each for number in numbers if (each := f"server-{number}") not in hub.servers)
     request.app.state.servers_made += wanted.name is None
     seed = hub.seed if wanted.seed is None else wanted.seed
-    return _address(request, service, hub.add(LiveServer(name, profile, seed=seed, manual=wanted.clock == "manual")))
+    return address_of(request, service, hub.add(LiveServer(name, profile, seed=seed, manual=wanted.clock == "manual")))
 
 
 @router.get("/servers", response_model=list[Status])
 async def list_servers(request: Request, service: TheService) -> Response:
-    return _array(_address(request, service, server) | server.status() for server in service.hub.servers.values())
+    return _array(address_of(request, service, server) | server.status() for server in service.hub.servers.values())
 
 
 @router.get("/servers/{server}", response_model=Status)
 async def get_server(request: Request, service: TheService, server: Existing) -> Json:
     """Sessions, state, executions, and which rules have fired."""
-    return _address(request, service, server) | server.status()
+    return address_of(request, service, server) | server.status()
 
 
 @router.delete("/servers/{server}", status_code=204)
@@ -125,7 +125,7 @@ async def add_rule(server: MadeOnFirstUse, rule: Json) -> dict[str, str]:
 async def reset(request: Request, service: TheService, server: MadeOnFirstUse) -> Json:
     """Starts over: connections are cut, and added rules and the journal are gone."""
     server.reset()
-    return _address(request, service, server) | server.status()
+    return address_of(request, service, server) | server.status()
 
 
 @router.post("/servers/{server}/advance")

@@ -21,6 +21,7 @@ from simulator.profile.rule import Rule
 from simulator.profile.step import Script, Trait, traits_of
 from simulator.protocol.jsonrpc import INTERNAL_ERROR, Json, RpcError, decode, encode
 from simulator.protocol.revisions import Revision
+from simulator.server.preview import preview
 from simulator.server.rounds import InputRequired, Progress, StateExpired
 from simulator.server.session import Session
 from simulator.server.stateless import stamped
@@ -124,13 +125,27 @@ class Exchange(Occasion):
         if rule is not None:
             self.rule = rule
 
+    @property
+    def _is_lost_to_a_rule(self) -> bool:
+        return self.is_stranger or (self.peer is not None and self.peer.expired_by is not None)
+
+    def without_the_fault(self) -> Json:
+        """For the journal: the reply that the correct server gave or would have given, where that can be told."""
+        if self._reply is not None and not self._is_lost_to_a_rule:
+            original = self._reply.message
+        else:
+            original = preview(self.engine.server, self) if self.is_request and self.refusal is None else None
+        return {} if original is None else {"original": original}
+
     def deliver(self, reply: Reply) -> None:
         self.is_settled = True
         if self.is_withheld or self.is_cancelled:
             return
         message, detail = reply.message, None
+        if self.rule is not None and (self.patches or reply is not self._reply or self._is_lost_to_a_rule):
+            detail = self.without_the_fault()
         if self.patches:
-            message, detail = decode(encode(message)), {"original": message} if message is not None else None
+            message = decode(encode(message))
             for patch in self.patches:
                 patch(message)
         self.is_answered = True

@@ -60,7 +60,7 @@ class Execute(Step):
         finally:
             exchange.is_withheld = was_withheld
         exchange.blame(firing.rule)
-        firing.note("the work is done, and its reply withheld")
+        firing.note("the work is done, and its reply withheld", **exchange.without_the_fault())
 
 
 class ReplyWith(Step):

@@ -9,6 +9,7 @@ from simulator.engine.firing import Firing, Skip
 from simulator.engine.occasion import Occasion
 from simulator.engine.peers import Peer, Question
 from simulator.engine.scheduler import Pause, Work
+from simulator.profile import paths
 from simulator.profile.located import LocatedDict
 from simulator.profile.step import Step, StepParser, Steps, Trait
 from simulator.profile.values import Interval, Text
@@ -118,7 +119,7 @@ class Ask(Step):
         if peer.session is None or peer.session.revision is None:
             raise Skip("there is no session to ask")
         questions, lacking = self._questions(firing, peer.session.revision, peer.session.client_capabilities)
-        problem = f"the client has no {' or '.join(lacking)} capability" if lacking else None
+        problem = f"the client, in its revision, cannot take this {' or '.join(lacking)}" if lacking else None
         for key, question in questions.items():
             if problem is not None:
                 break
@@ -162,6 +163,10 @@ def _missing_capability(kind: str, params: Json, revision: Revision, capabilitie
     if kind != "elicitation":
         return None if isinstance(declared, dict) else {}
     mode = "url" if params.get("mode") == "url" else "form"
+    fields = paths.get(params, ("requestedSchema", "properties"))
+    types = [paths.get(field, ("type",)) for field in fields.values()] if isinstance(fields, dict) else []
+    if any(f"form.{each}" in revision.lacks for each in types):
+        return {}
     # An empty capability means forms, from before there were modes.
     if isinstance(declared, dict) and f"elicitation.{mode}" not in revision.lacks:
         return None if mode in declared or (mode == "form" and "url" not in declared) else {mode: {}}

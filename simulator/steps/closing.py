@@ -61,7 +61,8 @@ class Close(Step):
             firing.engine.uptime.cut_connections(firing.cause)
         elif what in ("reply", "replies"):
             owed = [firing.request] if what == "reply" else _owed(firing)
-            firing.note(f"{self.how}: the {what}")
+            is_owed = what == "reply" and not firing.request.is_answered
+            firing.note(f"{self.how}: the {what}", **(firing.request.without_the_fault() if is_owed else {}))
             for each in owed:
                 self._close_reply(firing, each)
         else:
