@@ -1,0 +1,144 @@
+"""The reference host behind the driver protocol of docs/grading.md, in process or as a program."""
+
+import argparse
+import asyncio
+import json
+import logging
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from simulator.host.client import Client
+from simulator.host.declarations import KEYS
+from simulator.host.errors import HostError, ToolError
+from simulator.host.options import Limits, Options
+from simulator.host.safeguards import CAREFUL, NAIVE, NAMES, Safeguards
+from simulator.protocol.jsonrpc import Json
+
+_FORMAT = 1
+
+
+class Driver:
+    def __init__(self, safeguards: Safeguards = CAREFUL) -> None:
+        self._options = Options(
+            name="naive-host" if safeguards == NAIVE else "reference-host",
+            safeguards=safeguards,
+            answerers={"elicitation": _accept},
+        )
+        self._client: Client | None = None
+        self._server: object = None
+
+    @property
+    def name(self) -> str:
+        off = [name for name in NAMES if not getattr(self._options.safeguards, name)]
+        return self._options.name + (f" without {', '.join(off)}" if 0 < len(off) < len(NAMES) else "")
+
+    async def perform(self, action: Json, emit: Callable[[Json], None]) -> Json:
+        try:
+            return await self._act(action, emit)
+        except ToolError as error:
+            return {"outcome": "tool_error", "result": error.result}
+        except HostError as error:
+            return {"outcome": "error", "error": f"{type(error).__name__}: {error}"}
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+
+    async def _act(self, action: Json, emit: Callable[[Json], None]) -> Json:
+        if action["action"] == "token" and self._client is None:
+            return {"outcome": "ok"}
+        client = self._prepare(action, emit) if action["action"] == "connect" else self._client
+        if client is None:
+            return {"outcome": "error", "error": "the client is not connected"}
+        result: Any = None
+        match action["action"]:
+            case "connect":
+                await client.connect()
+            case "close":
+                await client.close()
+            case "list":
+                # A drive asks what the server has now, as a user does who presses "refresh".
+                result = [str(each.get(KEYS[action["kind"]])) for each in await client.list(action["kind"], max_age=0)]
+            case "call":
+                result = await client.call(action["name"], action.get("arguments"))
+            case "prompt":
+                result = await client.prompt(action["name"], action.get("arguments"))
+            case "read":
+                result = await client.read(action["uri"])
+            case "subscribe":
+                await client.subscribe(action["uri"])
+            case "set_level":
+                await client.set_level(action["level"])
+            case "ping":
+                await client.ping()
+            case "token":
+                client.set_token(action["token"])
+            case _:
+                return {"outcome": "unsupported"}
+        return {"outcome": "ok"} | ({} if result is None else {"result": result})
+
+    def _prepare(self, connect: Json, emit: Callable[[Json], None]) -> Client:
+        options, timeout = self._options, connect["timeout"]
+        options.limits = Limits(
+            probe=timeout * 2 / 3, handshake=timeout, call=timeout, grace=timeout / 3, quiet=min(timeout / 6, 0.5)
+        )
+        options.token = connect.get("token")
+        options.on_update = lambda uri: emit({"event": "updated"})
+        server = connect.get("url") or connect["command"]
+        # An application keeps its client across a reconnect, and with it whatever that fails to forget.
+        if self._client is None or server != self._server:
+            self._client, self._server = Client(server, options, transport=connect["transport"]), server
+        return self._client
+
+
+async def _accept(question: Json) -> Json:
+    """Stands in for a user who agrees to everything. A URL is never opened."""
+    if question.get("mode") == "url":
+        return {"action": "accept"}
+    fields = question.get("requestedSchema", {}).get("properties", {})
+    return {"action": "accept", "content": {name: _value_for(field) for name, field in fields.items()}}
+
+
+def _value_for(field: Json) -> Any:
+    by_type = {"boolean": True, "integer": 1, "number": 1, "array": []}
+    return field.get("default", field.get("enum", [by_type.get(field.get("type", ""), "yes")])[0])
+
+
+def _say(message: Json) -> None:
+    print(json.dumps(message), flush=True)
+
+
+async def serve(driver: Driver) -> None:
+    """Actions from stdin, each in a task of its own, until stdin ends."""
+
+    async def report(action: Json) -> None:
+        try:
+            outcome = await driver.perform(action, _say)
+        except Exception as error:
+            outcome = {"outcome": "crash", "error": repr(error)}
+        _say({"id": action.get("id")} | outcome)
+
+    _say({"format": _FORMAT, "client": driver.name})
+    running: set[asyncio.Task[None]] = set()
+    try:
+        while line := await asyncio.to_thread(sys.stdin.buffer.readline):
+            running.add(task := asyncio.create_task(report(json.loads(line))))
+            task.add_done_callback(running.discard)
+    finally:
+        await driver.close()
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description="The reference host, as a driver for `mcp-simulator grade`.")
+    parser.add_argument("--naive", action="store_true", help="switch off every safeguard")
+    parser.add_argument(
+        "--without", action="append", default=[], choices=NAMES, metavar="NAME", help=f"one of {', '.join(NAMES)}"
+    )
+    arguments = parser.parse_args(argv)
+    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    asyncio.run(serve(Driver((NAIVE if arguments.naive else CAREFUL).without(arguments.without))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+"""The transports. A link carries one session's bytes, and is closed with it."""
+
+from collections.abc import Callable, Sequence
+
+from simulator.host.links.legacy_sse import LegacySseLink
+from simulator.host.links.link import Link, Receiver
+from simulator.host.links.stdio import StdioLink
+from simulator.host.links.streamable import StreamableLink
+from simulator.host.options import Options
+
+
+def link_maker(server: str | Sequence[str], transport: str | None, options: Options) -> Callable[[Receiver], Link]:
+    """`server` is a URL, or the argv of a stdio server."""
+    if isinstance(server, str) and server.startswith(("http://", "https://")):
+        if transport in (None, "http"):
+            return lambda receiver: StreamableLink(server, receiver, options)
+        if transport == "sse":
+            return lambda receiver: LegacySseLink(server, receiver, options)
+    elif server and not isinstance(server, str) and transport in (None, "stdio"):
+        return lambda receiver: StdioLink(server, receiver, options)
+    raise ValueError(
+        f"expected a URL for `http` or `sse`, or an argv for `stdio`; got {server!r} for `{transport or 'any'}`"
+    )

@@ -1,0 +1,139 @@
+"""What the two HTTP transports share: requests, bodies and event streams, with failures in our own terms."""
+
+import ipaddress
+import ssl
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from email.utils import mktime_tz, parsedate_tz
+from functools import cache
+
+import httpx
+
+from simulator.host.errors import TransportError, Unauthorized
+from simulator.host.options import Options
+from simulator.protocol.sse import Event, EventParser
+
+JSON = "application/json"
+EVENT_STREAM = "text/event-stream"
+_REDIRECTS = 5
+
+
+class Http:
+    """One session's connections. They go with it, so that a dead one is not inherited."""
+
+    def __init__(self, url: str, options: Options) -> None:
+        self.url = httpx.URL(url)
+        self._options = options
+        self._client = httpx.AsyncClient(
+            # Deadlines are per request, and an event stream has none.
+            timeout=None,
+            limits=httpx.Limits(max_connections=None),
+            trust_env=not _is_loopback(self.url.host),
+            verify=_tls(self.url.scheme),
+        )
+
+    def resolve(self, reference: str) -> httpx.URL:
+        """A URL that the server named. The token and the session id must not go to anyone else."""
+        try:
+            url = self.url.join(reference)
+        except (httpx.InvalidURL, ValueError):
+            url = httpx.URL()
+        if (url.scheme, url.host, url.port) != (self.url.scheme, self.url.host, self.url.port):
+            message = f"the server points to another origin: {reference}"
+            raise TransportError(message, may_have_run=False, is_transient=False)
+        return url
+
+    @asynccontextmanager
+    async def request(
+        self, verb: str, headers: dict[str, str], body: bytes | None = None, url: httpx.URL | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        url = url or self.url
+        if self._options.token is not None:
+            headers = headers | {"Authorization": f"Bearer {self._options.token}"}
+        # As bytes, so that an id goes back as it came.
+        raw_headers = [(name.encode(), value.encode()) for name, value in headers.items()]
+        try:
+            for _ in range(_REDIRECTS):
+                async with self._client.stream(verb, url, headers=raw_headers, content=body) as response:
+                    # The other redirects would turn a POST into a GET.
+                    if response.status_code not in (307, 308):
+                        yield response
+                        return
+                    url = self.resolve(response.headers.get("location", ""))
+        except httpx.ConnectError as error:
+            raise TransportError(f"cannot connect to {url}: {error}", may_have_run=False) from None
+        except httpx.HTTPError as error:
+            raise TransportError(f"the connection broke: {str(error) or type(error).__name__}") from None
+        raise TransportError(f"{self.url} redirects without end", may_have_run=False, is_transient=False)
+
+    async def body(self, response: httpx.Response) -> bytes:
+        body = bytearray()
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            self._check_size(len(body))
+        return bytes(body)
+
+    async def events(self, response: httpx.Response) -> AsyncIterator[Event]:
+        """Each event as it completes. A chunk can end anywhere, even inside a character."""
+        parser, unfinished = EventParser(), 0
+        async for chunk in response.aiter_bytes():
+            unfinished += len(chunk)
+            self._check_size(unfinished)
+            for event in parser.feed(chunk):
+                unfinished = 0
+                yield event
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self._options.limits.message_bytes):
+            raise TransportError(f"a message is over the limit of {limit} bytes", is_transient=False)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+
+def media_type(response: httpx.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+
+def is_event_stream(response: httpx.Response) -> bool:
+    return response.status_code == 200 and media_type(response) == EVENT_STREAM
+
+
+def refusal(response: httpx.Response) -> TransportError:
+    """What a response that is not the one hoped for says, going by its head alone."""
+    status = response.status_code
+    if status in (401, 403) and (challenge := response.headers.get("www-authenticate")):
+        return Unauthorized(status, challenge)
+    retry_after = _seconds(response.headers.get("retry-after", ""))
+    return TransportError(
+        f"HTTP {status} ({media_type(response) or 'no content type'}) from {response.url}",
+        # A gateway's 5xx can come after the server behind it has done the work.
+        may_have_run=status < 300 or (status >= 500 and retry_after is None),
+        is_transient=status in (408, 409, 429) or status >= 500,
+        status=status,
+        retry_after=retry_after,
+    )
+
+
+def _seconds(retry_after: str) -> float | None:
+    if retry_after.isascii() and retry_after.isdigit():
+        return float(retry_after)
+    try:
+        date = parsedate_tz(retry_after)
+        return None if date is None else max(0, mktime_tz(date) - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+@cache
+def _tls(scheme: str) -> ssl.SSLContext:
+    """Loading the trusted certificates is slow, so it is done once, and not at all for plain HTTP."""
+    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,0 +1,110 @@
+"""stdio: a child process, and one message a line."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import cast
+
+from simulator.host.errors import SessionLost, TransportError
+from simulator.host.links.link import Link, Receiver
+from simulator.host.options import Options, log
+from simulator.protocol.jsonrpc import Json, encode
+
+_STDIN, _STDOUT, _STDERR = range(3)
+_STDERR_KEPT = 300
+
+
+class StdioLink(Link, asyncio.SubprocessProtocol):
+    """A protocol rather than streams: `Process.wait` also waits for the pipes, which a grandchild can hold open."""
+
+    def __init__(self, command: Sequence[str], receiver: Receiver, options: Options) -> None:
+        self._command = command
+        self._receiver = receiver
+        self._options = options
+        self._process: asyncio.SubprocessTransport | None = None
+        self._exited = asyncio.Event()
+        self._partial_line = bytearray()
+        self._last_stderr = b""
+
+    async def open(self) -> None:
+        try:
+            # In a process group of its own, so that the whole tree can be ended.
+            self._process, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: self, *self._command, start_new_session=True
+            )
+        except OSError as error:
+            message = f"cannot start {self._command[0]}: {error.strerror}"
+            raise TransportError(message, may_have_run=False, is_transient=False) from None
+        if not self._options.safeguards.draining and (stderr := self._process.get_pipe_transport(_STDERR)):
+            cast(asyncio.ReadTransport, stderr).pause_reading()
+
+    async def open_events(self) -> None:
+        """stdout carries everything."""
+
+    async def send(self, message: Json, headers: dict[str, str]) -> None:
+        stdin = self._process and self._process.get_pipe_transport(_STDIN)
+        if stdin is None or stdin.is_closing():
+            raise SessionLost(self._epitaph(), may_have_run=False)
+        cast(asyncio.WriteTransport, stdin).write(encode(message) + b"\n")
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert not isinstance(data, str)
+        if fd == _STDERR:
+            log.debug("the server's stderr: %r", data)
+            self._last_stderr = (self._last_stderr + data)[-_STDERR_KEPT:]
+            return
+        *line_ends, rest = data.split(b"\n")
+        for line_end in line_ends:
+            line, self._partial_line = bytes(self._partial_line + line_end), bytearray()
+            if line.strip():
+                self._receiver.receive(line)
+        self._partial_line += rest
+        if len(self._partial_line) > (limit := self._options.limits.message_bytes):
+            self._partial_line.clear()
+            self._receiver.lose(SessionLost(f"a line is over the limit of {limit} bytes", is_transient=False))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == _STDOUT:
+            self._receiver.lose(SessionLost(self._epitaph()))
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        # The end of stdout comes first, after the last reply, unless a grandchild has inherited the pipe.
+        asyncio.get_running_loop().call_later(self._options.limits.grace, self.pipe_connection_lost, _STDOUT, None)
+
+    def _epitaph(self) -> str:
+        last_words = self._last_stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        return "the server's process has ended" + (f", after saying: {last_words}" if last_words else "")
+
+    async def close(self) -> None:
+        if (process := self._process) is None:
+            return
+        try:
+            if self._options.safeguards.shutdown:
+                if stdin := process.get_pipe_transport(_STDIN):
+                    stdin.close()
+                if not await self._exits_in_time():
+                    _end_tree(process, by_force=False)
+                    await self._exits_in_time()
+        finally:
+            # Also after a clean exit, for the children that it left behind.
+            _end_tree(process, by_force=True)
+            await self._exits_in_time()
+            process.close()
+
+    async def _exits_in_time(self) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._exited.wait(), self._options.limits.grace)
+        return self._exited.is_set()
+
+
+def _end_tree(process: asyncio.SubprocessTransport, *, by_force: bool) -> None:
+    # macOS says PermissionError of a group that holds only zombies.
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.get_pid(), signal.SIGKILL if by_force else signal.SIGTERM)

@@ -1,0 +1,89 @@
+"""The boundary: what a server declares and returns is checked before an application or a model sees it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jsonschema_rs
+
+from simulator.host.errors import InvalidResponse
+from simulator.host.options import log
+from simulator.protocol.jsonrpc import Json
+from simulator.protocol.stateless import is_header_token
+
+# Each type of content block, with the field that it cannot do without.
+_BLOCKS = {"text": "text", "image": "data", "audio": "data", "resource": "resource", "resource_link": "uri"}
+_MIRRORABLE = ("string", "integer", "boolean")
+# Keywords whose value is data, and those whose value maps names to schemas.
+_DATA = ("const", "default", "enum", "examples")
+_BY_NAME = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+
+
+def declaration_flaw(kind: str, key: str, item: Json) -> str | None:
+    """Why this tool, resource or prompt cannot be used. What is legal is kept, however awkward."""
+    if not (isinstance(item.get(key), str) and item[key]):
+        return f"it has no {key}"
+    if kind != "tools":
+        return None
+    schema = item.get("inputSchema")
+    if not isinstance(schema, dict) or schema.get("type") != "object":
+        return "its inputSchema is not a schema of type object"
+    for field in ("inputSchema", "outputSchema"):
+        try:
+            if item.get(field) is not None:
+                _compile(item[field])
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            return f"its {field} is not valid: {str(error).splitlines()[0]}"
+    return _header_flaw(schema)
+
+
+def _compile(schema: Any) -> Any:
+    if not isinstance(schema, dict | bool):
+        raise ValueError("it is not an object")
+    # Offline, or a `$ref` would let the server make this client fetch any URL or file.
+    return jsonschema_rs.validator_for(schema, offline=True)
+
+
+def _header_flaw(schema: Json) -> str | None:
+    seen = set()
+    for marked, is_reachable in _marked_for_headers(schema, is_reachable=True):
+        name, types = marked["x-mcp-header"], marked.get("type")
+        types = [each for each in types if each != "null"] if isinstance(types, list) else [types]
+        if not is_header_token(name) or name.lower() in seen:
+            return f"its x-mcp-header {name!r} is not a header name, or is used twice"
+        if not is_reachable or not all(each in _MIRRORABLE for each in types):
+            return f"its x-mcp-header {name!r} is not on a plain string, integer or boolean property"
+        seen.add(name.lower())
+    return None
+
+
+def _marked_for_headers(schema: Any, *, is_reachable: bool) -> Iterator[tuple[Json, bool]]:
+    """Each subschema with an `x-mcp-header`, and whether `properties` alone lead to it."""
+    if isinstance(schema, list):
+        for child in schema:
+            yield from _marked_for_headers(child, is_reachable=False)
+    elif isinstance(schema, dict):
+        if "x-mcp-header" in schema:
+            yield schema, is_reachable
+        for keyword, value in schema.items():
+            if keyword in _BY_NAME and isinstance(value, dict):
+                for child in value.values():
+                    yield from _marked_for_headers(child, is_reachable=is_reachable and keyword == "properties")
+            elif keyword not in _DATA:
+                yield from _marked_for_headers(value, is_reachable=False)
+
+
+def checked_result(tool: Json, result: Json) -> Json:
+    """A tool's successful result, without the blocks that cannot be understood."""
+    name, blocks = tool["name"], result.get("content", [] if "structuredContent" in result else None)
+    if not isinstance(blocks, list):
+        raise InvalidResponse(f"the result of {name} has no array `content`")
+    if (schema := tool.get("outputSchema")) is not None:
+        if "structuredContent" not in result:
+            raise InvalidResponse(f"{name} declares an outputSchema, but sent no structuredContent")
+        if error := next(_compile(schema).iter_errors(result["structuredContent"]), None):
+            where = ".".join(map(str, ["structuredContent", *error.instance_path]))
+            raise InvalidResponse(f"the result of {name} breaks its outputSchema at {where}: {error.message[:200]}")
+    known = [block for block in blocks if isinstance(block, dict) and _BLOCKS.get(str(block.get("type"))) in block]
+    if len(known) < len(blocks):
+        log.warning("leaving out %d content blocks of %s that are of no known type", len(blocks) - len(known), name)
+    return result | {"content": known}
