@@ -63,6 +63,8 @@ class Simulator:
             raise ValueError(f'clock must be "real" or "manual", not {clock!r}')
         self._server = LiveServer(name, load_profile(profile, params), seed=seed, manual=clock == "manual")
         self._url: str | None = None
+        # The other servers of the same test, for the checks that compare them.
+        self._siblings: Sequence[Simulator] = ()
         self._running: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
 
     def __enter__(self) -> Self:
@@ -170,7 +172,8 @@ class Simulator:
         """What the journal shows of the client, check by check."""
         from simulator.checks import judge
 
-        return [Record(verdict) for verdict in judge(self.journal)]
+        others = [each.journal for each in self._siblings if each is not self]
+        return [Record(verdict) for verdict in judge(self.journal, others)]
 
     def assert_client_ok(self, *, strict: bool = False, ignore: Sequence[str] = ()) -> None:
         """Fails on any `fail` verdict, and if `strict` on any `warn`, but for the check ids in `ignore`."""

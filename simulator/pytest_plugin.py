@@ -26,7 +26,11 @@ def mcp_simulator(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Sim
     must_have_fired = []
 
     def start(*arguments: Any, must_fire: bool = True, **keywords: Any) -> Simulator:
+        if servers:
+            # Session ids follow from the name, and one that a client sends to the wrong server must not work.
+            keywords.setdefault("name", f"server-{len(servers) + 1}")
         servers.append(server := Simulator(*arguments, **keywords).start())
+        server._siblings = servers
         if must_fire:
             must_have_fired.append(server)
         return server

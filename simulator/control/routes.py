@@ -16,6 +16,7 @@ from simulator.hosting.live import LiveServer
 from simulator.hosting.queries import FIELDS, Query
 from simulator.hosting.service import Service
 from simulator.loading import load_profile
+from simulator.profile.located import ProfileError
 from simulator.profile.values import SECOND
 from simulator.protocol.jsonrpc import Json, encode
 
@@ -82,7 +83,10 @@ async def profiles() -> Response:
 async def create_server(request: Request, service: TheService, wanted: NewServer | None = None) -> Json:
     """Starts a server that shares nothing with any other."""
     wanted, hub = wanted or NewServer(), service.hub
-    profile = load_profile(wanted.profile, wanted.params, files_allowed=False)
+    try:
+        profile = load_profile(wanted.profile, wanted.params, files_allowed=False)
+    except ProfileError as error:
+        raise ProfileError(error.where.replace("--set ", "params.") or "profile", error.cause) from None
     numbers = count(request.app.state.servers_made + 1)
     name = wanted.name or next(each for number in numbers if (each := f"server-{number}") not in hub.servers)
     request.app.state.servers_made += wanted.name is None
@@ -151,8 +155,11 @@ async def journal(server: Existing, wanted: Annotated[JournalFilter, QueryString
 
 
 @router.get("/servers/{server}/verdicts", response_model=list[Json])
-async def verdicts(server: Existing) -> Response:
-    """What the journal shows of the client, check by check."""
+async def verdicts(
+    service: TheService, server: Existing, sibling: Annotated[list[str], QueryString(default_factory=list)]
+) -> Response:
+    """What the journal shows of the client, check by check. `sibling` names the other servers that it used."""
     from simulator.checks import judge
 
-    return _array(judge(server.engine.journal.entries()))
+    others = [list(service.hub.engine(name, False).journal.entries()) for name in sibling if name != server.name]
+    return _array(judge(server.engine.journal.entries(), others))

@@ -13,7 +13,7 @@ from simulator.engine.gates import Gates
 from simulator.engine.journal import FORMAT, Journal
 from simulator.engine.matching import Rulebook
 from simulator.engine.occasion import NOBODY, Chain, Occasion
-from simulator.engine.peers import Peer, Peers, Pipe
+from simulator.engine.peers import Peer, Peers, Pipe, connection_of
 from simulator.engine.scheduler import Scheduler, Signal, Task, Work
 from simulator.engine.timers import Timers
 from simulator.engine.unfired import unfired_rules
@@ -63,17 +63,20 @@ class Engine:
         self.on_error: Callable[[str], None] | None = None
         self._lone_firings = 0
 
-    def start(self, *, over_http: bool) -> None:
-        """Apart from `__init__`, so that the journal can have listeners before its first entry."""
+    def start(self, *, over_http: bool, began: float | None = None) -> None:
+        """Apart from `__init__`, so that the journal can have listeners before its first entry.
+
+        `began` is the Unix time, by which a reader can line up the journals of several servers.
+        """
         self.scheduler.begin()
         detail = {
             "format": FORMAT,
             "profile": self.profile.name,
             "seed": self.seed,
             "clock": "manual" if self.scheduler.is_manual else "real",
-            "versions": self.profile.settings.versions,
+            "versions": list(self.profile.settings.versions),
         }
-        self.journal.add("start", NOBODY, None, detail)
+        self.journal.begin(detail | ({} if began is None or self.scheduler.is_manual else {"began": began}))
         for rule in self.profile.rules:
             self.timers.add(rule)
         if over_http:
@@ -99,6 +102,8 @@ class Engine:
         """Takes an exchange that its transport has read."""
         if exchange.era is not None:
             detail["era"] = exchange.era
+        if exchange.pipe is not None:
+            detail |= connection_of(exchange)
         self.journal.add("received", exchange, None, detail, raw)
         self.met.add((exchange.transport, exchange.era))
         if exchange.message is not None:
@@ -186,7 +191,7 @@ class Engine:
 
     def _stream_event(self, event: str, exchange: Exchange, peer: Peer | None, stream: Channel, more: Json) -> None:
         rule = stream.silenced_by if event == "closed" else None
-        self.journal.add("stream", exchange, rule, {"event": event} | more)
+        self.journal.add("stream", exchange, rule, {"event": event} | more | connection_of(exchange))
         occasion = Occasion.of(peer or (exchange.pipe.peer if exchange.pipe else None), exchange.pipe)
         occasion.stream = stream
         self.react("event", f"stream_{event}", occasion)

@@ -8,9 +8,10 @@ import base64
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from simulator import limits
+from simulator.engine.occasion import NOBODY, Occasion
 from simulator.protocol.jsonrpc import Json, decode, encode, type_of
 from simulator.protocol.methods import subject_of
 
@@ -19,15 +20,6 @@ FORMAT = 1
 _Row: TypeAlias = tuple[int, int, str, str | None, int | None, int | None, str | None, str | None, bytes, bytes]
 _ROW_OVERHEAD = 320
 _SECRET_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "x-api-key"})
-
-
-class Origin(Protocol):
-    """What an entry is about."""
-
-    transport: str | None
-    session_number: int | None
-    exchange_number: int | None
-    method: str | None
 
 
 class Journal:
@@ -40,10 +32,15 @@ class Journal:
         self._rows: deque[_Row] = deque()
         self._size = 0
         self._is_closed = False
+        self._beginning: Json = {}
         self._secrets: dict[int, int] = {}
 
+    def begin(self, detail: Json) -> None:
+        self._beginning = detail
+        self.add("start", NOBODY, None, detail)
+
     def add(
-        self, kind: str, origin: Origin, rule: str | None = None, detail: Json | None = None, raw: bytes = b""
+        self, kind: str, origin: Occasion, rule: str | None = None, detail: Json | None = None, raw: bytes = b""
     ) -> None:
         if self._is_closed:
             return
@@ -77,13 +74,13 @@ class Journal:
         self._is_closed = True
 
     def entries(self, after: int = 0) -> Iterator[Json]:
-        """Oldest first. If some that were asked for have been dropped, a `truncated` entry says so."""
+        """Oldest first. If some that were asked for have been dropped, a `truncated` entry says so, and
+        repeats what the `start` entry said."""
         rows = list(islice(reversed(self._rows), max(0, self.last_seq - after)))
         if after < self.dropped:
             time = rows[-1][1] / 1e9 if rows else 0
-            yield {"seq": self.dropped, "time": time, "kind": "truncated", "server": self._server_name} | {
-                "dropped": self.dropped
-            }
+            marker = {"seq": self.dropped, "time": time, "kind": "truncated", "server": self._server_name}
+            yield marker | {"dropped": self.dropped} | self._beginning
         yield from map(self._entry, reversed(rows))
 
     def redacted(self, headers: dict[str, str]) -> dict[str, str]:

@@ -37,6 +37,12 @@ class Process(Pipe):
         self.control = control
 
 
+def connection_of(occasion: Occasion) -> Json:
+    """For the journal: what tells one client from another before either has a session."""
+    pipe = occasion.pipe
+    return {} if pipe is None else {"process" if isinstance(pipe, Process) else "connection": pipe.number}
+
+
 class Question:
     """A request to the client that awaits its response."""
 

@@ -1,6 +1,7 @@
 """A named server on an event loop, and what a test can do to it. Use it only from that loop's thread."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -45,7 +46,7 @@ class LiveServer:
     def start(self) -> None:
         self.engine.on_error = self.on_error
         self.engine.uptime.on_change = self.on_availability
-        self.engine.start(over_http=True)
+        self.engine.start(over_http=True, began=time.time())
 
     def stop(self) -> None:
         self.engine.stop()

@@ -50,7 +50,7 @@ class Part:
         """Whether, on stdio, it only works if one launch knows of the last."""
         rules = [rule for rule in self.rules if "stdio" in rule.transports]
         renews_in_process = any(Trait.ENDS_SESSION in rule.traits for rule in rules)
-        return any(
+        return any(Trait.ENDS_PROCESS | Trait.LASTS in rule.traits for rule in rules) or any(
             isinstance(sessions := rule.when.session, Ordinals)
             and (Trait.ENDS_PROCESS in rule.traits or (sessions.first > 1 and not renews_in_process))
             for rule in rules

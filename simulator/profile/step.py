@@ -25,6 +25,7 @@ class Trait(Flag):
     ASKS = auto()
     ENDS_PROCESS = auto()
     ENDS_SESSION = auto()
+    LASTS = auto()
 
 
 class Step(Model):

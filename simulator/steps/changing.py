@@ -15,7 +15,7 @@ from simulator.profile.located import LocatedDict, ProfileError
 from simulator.profile.lookups import Lookup, has_lookups, render
 from simulator.profile.paths import Path
 from simulator.profile.settings import Settings
-from simulator.profile.step import Step, StepParser
+from simulator.profile.step import Step, StepParser, Trait
 from simulator.profile.values import Text
 from simulator.protocol.jsonrpc import encode
 from simulator.server.offer import Difference
@@ -55,6 +55,9 @@ class Change(Step):
         texts = [each.behaviour.get("text") for each in self.resources.values() if each]
         settings = self.server and {name: getattr(self.server, name) for name in sorted(self.server.model_fields_set)}
         return hashlib.sha256(encode([touched, texts, settings, self.capabilities])).hexdigest()[:16]
+
+    def traits(self) -> Trait:
+        return Trait.LASTS if self.scope == "server" else Trait.NONE
 
     def _sections(self) -> dict[str, Edits]:
         return {section: edits for section in SECTIONS if (edits := getattr(self, section))}
@@ -122,6 +125,9 @@ class State(Step):
     short_form = "name"
 
     name: Text = Field(description="The state.")
+
+    def traits(self) -> Trait:
+        return Trait.LASTS
 
     def run(self, firing: Firing) -> None:
         firing.engine.rulebook.state = self.name

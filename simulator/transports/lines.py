@@ -76,7 +76,7 @@ class Launch:
         else:
             intake.read(exchange, line)
         intake.join_pipe(exchange)
-        self._engine.submit(exchange, line, {"process": process.number})
+        self._engine.submit(exchange, line, {})
 
     def _note(self, event: str) -> Occasion:
         occasion = Occasion.of(self._process.peer, self._process)

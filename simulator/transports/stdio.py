@@ -61,7 +61,7 @@ class StdioHost:
         launch = Launch(engine, *self._outlets, self)
         signal.signal(signal.SIGTERM, lambda *_: self._on_sigterm(launch))
         signal.signal(signal.SIGINT, lambda *_: self.exit(130))
-        self._turn(partial(engine.start, over_http=False))
+        self._turn(partial(engine.start, over_http=False, began=time.time()))
         self._turn(launch.begin)
         threading.Thread(target=self._read, args=(launch,), daemon=True).start()
         while self._status is None:

@@ -1,13 +1,12 @@
 """All that a correct profile sends fits the official schema of the revision in use."""
 
 import json
-import os
 from functools import cache
-from pathlib import Path
 
 import jsonschema
 import pytest
 
+from tests.harness.environments import schema_directory
 from tests.harness.memory import META, STATELESS, Bench
 
 RESULTS = {
@@ -27,9 +26,7 @@ ARGUMENTS = dict.fromkeys(("text", "item", "prompt", "message", "arg1", "arg2"),
 
 @cache
 def validator(revision, name):
-    if not (folder := os.environ.get("MCP_SCHEMA_DIR")):
-        pytest.skip("MCP_SCHEMA_DIR does not name the folder of the official schemas")
-    schema = json.loads((Path(folder) / revision / "schema.json").read_text(encoding="utf-8"))
+    schema = json.loads((schema_directory() / revision / "schema.json").read_text(encoding="utf-8"))
     section = "$defs" if "$defs" in schema else "definitions"
     return jsonschema.validators.validator_for(schema)(schema | {"$ref": f"#/{section}/{name}"})
 

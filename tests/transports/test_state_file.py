@@ -1,0 +1,89 @@
+"""`--state`: a relaunched process goes on with the script."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.harness.raw import INITIALIZE, PATIENCE, Child, echo, message
+
+NARROWED = ("-p", "narrowed-capabilities")
+
+
+def test_a_killed_launch_is_remembered(tmp_path):
+    seen = []
+    for _ in range(2):
+        with Child(*NARROWED, "--state", tmp_path / "état.json") as child:
+            seen.append(len(child.initialize()["capabilities"]))
+    assert seen == [5, 1]
+
+
+def test_steps_after_the_answer_are_saved_before_it_is_sent(tmp_path):
+    store = {"resources": {"sim://status": {"text": "${request.params.arguments.text}"}}, "tools": {"echo": None}}
+    rule = {"when": {"method": "tools/call"}, "do": ["answer", {"change": store}]}
+    (profile := tmp_path / "p.json").write_text(json.dumps({"rules": [rule]}))
+    with Child("-p", profile, "--state", tmp_path / "s") as child:
+        child.initialize()
+        child.ask(echo("${kept}"))
+    with Child("-p", profile, "--state", tmp_path / "s") as child:
+        child.initialize()
+        assert (
+            child.ask(message("resources/read", {"uri": "sim://status"}))["result"]["contents"][0]["text"] == "${kept}"
+        )
+        assert len(child.ask(message("tools/list"))["result"]["tools"]) == 2
+
+
+def test_launches_at_once_lose_no_count(tmp_path):
+    order = message("tools/call", {"name": "create_order", "arguments": {"item": "x"}})
+    with ExitStack() as stack:
+        children = [stack.enter_context(Child("--state", tmp_path / "s")) for _ in range(3)]
+        for child in children:
+            child.tell(message("initialize", INITIALIZE))
+        for child in children:
+            child.hear()
+        numbers = []
+        for _ in range(30):
+            for child in children:
+                child.tell(order)
+            numbers += [int(child.hear()["result"]["content"][0]["text"].split()[1]) for child in children]
+    assert sorted(numbers) == list(range(1, 91))
+    assert json.loads((tmp_path / "s").read_text())["sessions"] == 3
+
+
+FORMAT_1 = (Path(__file__).parent / "state-format-1.json").read_text()
+
+
+def test_a_file_of_format_1_still_opens(tmp_path):
+    (state := tmp_path / "s").write_text(FORMAT_1)
+    with Child("-p", "narrowed-capabilities:stateless", "--state", state) as child:
+        meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+        params = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
+        assert list(child.ask(message("server/discover", params))["result"]["capabilities"]) == ["tools"]
+
+
+@pytest.mark.parametrize(
+    ("text", "profile", "said"),
+    [
+        (FORMAT_1[:40], "narrowed-capabilities:stateless", "is damaged"),
+        (FORMAT_1.replace('"sessions": 0', '"sessions": "0"'), "narrowed-capabilities:stateless", "`sessions`"),
+        (FORMAT_1.replace('"format": 1', '"format": 2'), "narrowed-capabilities:stateless", "has format 2"),
+        (FORMAT_1, "healthy", "belongs to the profile narrowed-capabilities:stateless, not healthy"),
+        ('{"mcpServers": {}}', "healthy", "is not a state file"),
+    ],
+    ids=["cut short", "wrong type", "newer", "another profile", "another file"],
+)
+def test_a_damaged_or_foreign_file_is_refused_and_left_alone(tmp_path, text, profile, said):
+    (state := tmp_path / "s").write_text(text)
+    with Child("-p", profile, "--state", state) as child:
+        output, errors = child.communicate(timeout=PATIENCE)
+    assert (child.returncode, output, errors.count(b"\n")) == (2, b"", 1)
+    assert said in errors.decode()
+    assert (list(tmp_path.iterdir()), state.read_text()) == ([state], text)
+
+
+def test_a_second_session_fault_is_refused_without_a_way_to_remember():
+    with Child(*NARROWED) as child:
+        errors = child.communicate(timeout=PATIENCE)[1]
+    assert child.returncode == 2
+    assert b"--state FILE" in errors
