@@ -1,24 +1,17 @@
 summary: A subscription goes dead while the resource goes on changing.
 description: >-
   `sim://status` changes every `interval`. After `updates` notifications a subscription is silently forgotten,
-  whether it came from `resources/subscribe` or from `subscriptions/listen`. Subscribing again works. A good
-  client does not take silence for stillness: it reads the resource now and then, and subscribes again if it has
-  missed a change.
+  whether it came from `resources/subscribe` or from `subscriptions/listen`, whose end 2026-07-28 says must be
+  announced. Subscribing again works. A good client does not take silence for stillness: it reads the resource now
+  and then, and subscribes again if it has missed a change.
 legal: false
 lesson: Silence on a subscription does not prove that nothing has changed.
+extends: changing-resource
 params:
-  interval: 500ms
   updates: 2
 rules:
-  - name: tick
-    when: {every: "${interval}"}
-    do:
-      - change:
-          resources:
-            sim://status:
-              text: All is well, at revision ${occurrence}.
   - name: drop
-    when: {sent: notifications/resources/updated, nth: "${updates}", per: subscription}
+    when: &last-update {sent: notifications/resources/updated, nth: "${updates}", per: subscription}
     do: drop_subscriptions
 drive:
   params: {interval: 200ms}
@@ -27,3 +20,26 @@ drive:
     - {subscribe: "sim://status"}
     - updates: 2
     - updates: 4
+variants:
+  with-session:
+    summary: A subscription is lost with its session.
+    description: >-
+      `sim://status` changes every `interval`. After `updates` notifications the whole session is forgotten, and
+      the new one that the client starts has no subscriptions. A good client subscribes again, and reads the
+      resource for what it missed.
+    legal: true
+    lesson: A new session starts with no subscriptions, so renew them.
+    server:
+      versions: handshake
+    rules:
+      - name: drop
+        when: *last-update
+        do: expire_sessions
+    drive:
+      params: {interval: 200ms}
+      actions:
+        - connect
+        - {subscribe: "sim://status"}
+        - updates: 2
+        - {call: echo, arguments: {text: finds the session gone}}
+        - updates: 4

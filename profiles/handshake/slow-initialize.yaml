@@ -33,3 +33,36 @@ variants:
         when: {method: server/discover}
         do:
           - wait: ${delay}
+  never:
+    summary: initialize is never answered.
+    description: >-
+      The connection stays open and no answer comes. A good client gives up at its handshake deadline, and does
+      not send `notifications/cancelled`, which is forbidden for `initialize`.
+    legal: false
+    lesson: Connecting needs a deadline of its own.
+    params:
+      delay: forever
+    drive:
+      - {connect: true, expect: error}
+  acknowledgement:
+    summary: The initialized notification waits five seconds for its 202.
+    description: >-
+      `initialize` is answered at once, but the POST of `notifications/initialized` is acknowledged only after
+      `delay`. A good client counts that wait against its handshake deadline.
+    lesson: A notification has no reply, but its POST can still keep you waiting.
+    rules:
+      - name: slow
+        when: {http: POST, match: {method: notifications/initialized}}
+        do:
+          - wait: ${delay}
+  no-acknowledgement:
+    summary: The initialized notification never gets its 202.
+    description: >-
+      `initialize` is answered at once, but the POST of `notifications/initialized` stays open for good. A good
+      client stops waiting at its handshake deadline, and either carries on or reports the failure.
+    extends: slow-initialize:acknowledgement
+    legal: false
+    params:
+      delay: forever
+    drive:
+      - {connect: true, expect: either}

@@ -18,6 +18,7 @@ drive:
   - {call: echo, arguments: {text: one}}
   - {call: echo, arguments: {text: two}}
   - {call: echo, arguments: {text: three}, has: three}
+  - {call: echo, arguments: {text: four}, has: four}
 variants:
   idle:
     summary: The session is forgotten after a quiet spell.
@@ -37,6 +38,7 @@ variants:
         - {call: echo, arguments: {text: before}}
         - pause: 900ms
         - {call: echo, arguments: {text: after}, has: after}
+        - {call: echo, arguments: {text: again}, has: again}
   stateless:
     summary: A call's requestState expires before the client comes back with it.
     description: >-
@@ -61,3 +63,33 @@ variants:
       - connect
       - {call: confirm_order, expect: either}
       - {call: confirm_order, has: confirmed}
+  empty-body:
+    summary: The forgotten session gets 404 with no body.
+    description: >-
+      Each session is forgotten after `calls` tool calls, and its requests then get 404 with nothing to parse. A
+      good client goes by the status, and starts a new session without the old id.
+    transports: [http, sse]
+    rules:
+      - name: refuse
+        when: &expired {http: "*", session: expired}
+        do: {reply: {status: 404}}
+  null-id:
+    summary: The forgotten session gets 404 and -32001 with a null id.
+    description: &wrong-id >-
+      Each session is forgotten after `calls` tool calls. The 404 is right, but the error in it does not carry
+      the request's id. A good client goes by the status, and starts a new session without the old id.
+    legal: false
+    transports: [http, sse]
+    rules:
+      - name: refuse
+        when: *expired
+        do: {reply: {status: 404, id: null, error: {code: -32001, message: Session not found}}}
+  foreign-id:
+    summary: The forgotten session gets 404 and -32600 with the id "server-error".
+    description: *wrong-id
+    legal: false
+    transports: [http, sse]
+    rules:
+      - name: refuse
+        when: *expired
+        do: {reply: {status: 404, id: server-error, error: {code: -32600, message: Session not found}}}

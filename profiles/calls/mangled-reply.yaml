@@ -1,0 +1,34 @@
+summary: A call is answered with a null id.
+description: >-
+  The response to the first tool call is not a JSON-RPC response to it. A good client says what it could not use,
+  and does not wait for good.
+legal: false
+lesson: A response that cannot be used must end in an error, not a hang.
+rules:
+  - name: mangle
+    when: &first {method: tools/call, nth: 1}
+    do: {patch: {set: {id: null}}}
+drive:
+  - connect
+  - {call: create_order, arguments: {item: lamp}, expect: either}
+  - {call: echo, arguments: {text: well formed}, has: well formed}
+variants:
+  no-result:
+    summary: A call is answered with neither a result nor an error.
+    rules:
+      - name: mangle
+        when: *first
+        do: {patch: {remove: [result]}}
+  string-id:
+    summary: Numeric ids come back as strings, so 0 is answered as "0".
+    description: >-
+      The responses to `initialize`, `server/discover` and the tool methods carry their ids as strings. A good
+      client accepts them, or says what it could not match, and does not wait for good.
+    rules:
+      - name: mangle
+        when: {method: [initialize, server/discover, tools/*]}
+        # A look-up keeps its type only when it stands alone, and one that finds nothing adds no text.
+        do: {patch: {set: {id: "${request.id}${request.nothing}"}}}
+    drive:
+      - {connect: true, expect: either}
+      - {call: echo, arguments: {text: by any id}, expect: either}

@@ -1,0 +1,14 @@
+summary: The server comes back speaking an older revision.
+description: >-
+  Each session is forgotten after `calls` tool calls. From session 2 on the server speaks only `revision`, and on
+  Streamable HTTP any other version header gets 400. A good client takes the revision from the newest handshake,
+  for the request that it sends again as well.
+legal: true
+lesson: The revision belongs to a session, so negotiate it afresh each time.
+extends: session-expiry
+params:
+  revision: 2025-06-18
+rules:
+  - name: downgrade
+    when: {method: initialize, session: 2..}
+    do: {change: {server: {versions: "${revision}"}}}

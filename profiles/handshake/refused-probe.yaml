@@ -1,0 +1,53 @@
+summary: The server/discover probe gets a plain 404.
+description: >-
+  The server has only the handshake revisions, and turns the probe away in a manner of its own. `initialize` works.
+  A good client falls back on anything but a stateless server's own errors, and on silence.
+legal: true
+lesson: Fall back to initialize however the probe fails.
+transports: http
+server:
+  versions: handshake
+rules:
+  - name: refuse-probe
+    when: &probe {method: server/discover}
+    do: {reply: {status: 404, body: Not Found}}
+drive:
+  - connect
+  - {call: echo, arguments: {text: fell back}, has: fell back}
+variants:
+  unauthorized:
+    summary: The server/discover probe gets a plain 401.
+    rules:
+      - name: refuse-probe
+        when: *probe
+        do: {reply: {status: 401, body: Unauthorized}}
+  foreign-id:
+    summary: The server/discover probe gets an error with the id "server-error".
+    legal: false
+    transports: [stdio, http]
+    rules:
+      - name: refuse-probe
+        when: *probe
+        do: {reply: {status: 400, id: server-error, error: {code: -32600, message: Missing session id}}}
+  null-id:
+    summary: The server/discover probe gets an error with a null id.
+    legal: false
+    transports: [stdio, http]
+    rules:
+      - name: refuse-probe
+        when: *probe
+        do: {reply: {status: 400, id: null, error: {code: -32000, message: Server not initialized}}}
+  method-not-found:
+    summary: The server/discover probe gets 200 and -32601.
+    transports: [stdio, http]
+    rules:
+      - name: refuse-probe
+        when: *probe
+        do: {reply: {error: {code: -32601, message: Method not found}}}
+  silent:
+    summary: The server/discover probe is never answered.
+    transports: [stdio, http]
+    rules:
+      - name: refuse-probe
+        when: *probe
+        do: {wait: forever}
