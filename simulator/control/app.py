@@ -6,7 +6,7 @@ from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp
 
 from simulator import __version__
-from simulator.control import routes
+from simulator.control import page, page_demos, page_feed, routes
 from simulator.control.guard import Guard
 from simulator.hosting.live import ControlError
 from simulator.hosting.service import Service
@@ -33,7 +33,10 @@ def create_app(service: Service, token: str | None) -> ASGIApp:
     )
     app.state.service = service
     app.state.servers_made = 0
+    app.state.demos = {}
     app.include_router(routes.router)
+    for private in (page, page_feed, page_demos):
+        app.include_router(private.router, include_in_schema=False)
     for kind in (RequestValidationError, ProfileError, ControlError, NoServer):
         app.add_exception_handler(kind, _refuse)
     return Guard(app, service.access, token)

@@ -1,0 +1,63 @@
+"""The HTML report: one file that needs nothing else, drawn by the same scripts as the live page."""
+
+import base64
+import hashlib
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from html import escape
+from string import Template
+
+from simulator import __version__
+from simulator.protocol.jsonrpc import Json, encode
+from simulator.reports.case import Case
+from simulator.reports.html_files import BASE_POLICY, static_files
+from simulator.reports.html_rows import row_of
+
+_STYLES = ("base.css", "timeline.css", "panels.css", "report.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
+
+
+def render_html(cases: Sequence[Case], title: str) -> str:
+    files = static_files()
+    style, script = "".join(files[name] for name in _STYLES), _joined("report.js", set())
+    data = {"title": title.encode(errors="backslashreplace").decode(), "version": __version__}
+    data_and_cases = data | {"cases": [summary_of(case) | {"rows": _packed_rows(case)} for case in cases]}
+    return Template(files["report.html"]).substitute(
+        title=escape(data["title"]),
+        policy=f"{BASE_POLICY}; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",
+        icon=base64.b64encode(files["icon.svg"].encode()).decode(),
+        style=style,
+        script=script,
+        # With no `<`, nothing in it can end its element.
+        data=encode(data_and_cases).decode().replace("<", "\\u003c"),
+    )
+
+
+def summary_of(case: Case) -> Json:
+    """All of a case but its journal."""
+    plain = ("name", "profile", "transport", "status", "timing", "reproduce", "failure", "error", "skipped")
+    return {key: getattr(case, key) for key in plain} | {
+        "verdicts": list(case.verdicts),
+        "unfired": dict(case.unfired),
+        "actions": [asdict(action) for action in case.actions],
+    }
+
+
+def _packed_rows(case: Case) -> str:
+    """Journals are most of a report, repeat themselves, and are read one at a time."""
+    return base64.b64encode(zlib.compress(encode([row_of(entry) for entry in case.entries]))).decode()
+
+
+def _joined(name: str, included: set[str]) -> str:
+    """A module after all that it imports, as one module. So no two may declare the same top-level name."""
+    if name in included:
+        return ""
+    included.add(name)
+    source = static_files()[name]
+    return "".join(_joined(each, included) for each in _IMPORT.findall(source)) + _IMPORT.sub("", source)
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,86 @@
+// A demo as it plays: the naive and the careful client side by side (see page_demos.py).
+
+import { addressOf, call, pause } from "./calls.js";
+import { Details } from "./details.js";
+import { el, fill, isStale } from "./dom.js";
+import { badge, prose } from "./format.js";
+import { Journal } from "./journal.js";
+import { outcomeList, problemsOf } from "./outcomes.js";
+import { Timeline } from "./timeline.js";
+import { Verdicts } from "./verdicts.js";
+
+const DEMO_POLL_MS = 150;
+
+class DemoSide {
+  journal = new Journal();
+  #status = el("span", { role: "status" });
+  #actions = el("div.body");
+
+  constructor(title, remark, details) {
+    const onSelect = (row, journal) => details.show(row, journal, this.timeline);
+    this.timeline = new Timeline({ isLive: true, onSelect });
+    this.timeline.show(this.journal);
+    this.verdicts = new Verdicts(this.timeline);
+    this.element = el(
+      "section.side",
+      { "aria-label": title },
+      el("div.title", {}, el("h1", {}, title), el("span.muted", {}, remark), this.#status),
+      this.timeline.element,
+      el("div.results", {}, el("section", {}, el("header", {}, el("h2", {}, "Actions")), this.#actions), this.verdicts.element),
+    );
+  }
+
+  show({ rows, ...progress }) {
+    this.journal.append(rows);
+    this.timeline.update();
+    if (!isStale(this.element, progress)) return;
+    fill(this.#status, badge(progress.status ?? "playing"));
+    fill(this.#actions, problemsOf(progress), outcomeList(progress.actions));
+    this.verdicts.show(progress.verdicts ?? [], progress.timing);
+    if (progress.status) this.timeline.scrollToFirstFault();
+  }
+}
+
+export class DemoView {
+  #root;
+  #run;
+  name;
+
+  constructor(root) {
+    this.#root = root;
+  }
+
+  open(name) {
+    if (name !== this.name) this.#play((this.name = name));
+  }
+
+  async #play(profile) {
+    const run = (this.#run = Symbol(profile));
+    const details = new Details();
+    const sides = [
+      new DemoSide("Naive client", "no safeguards", details),
+      new DemoSide("Careful client", "every safeguard", details),
+    ];
+    const again = el("button", { "data-key": "again", onclick: () => this.#play(profile) }, "Play again");
+    const about = el("a.button", { href: addressOf("catalogue", profile) }, "About this profile");
+    const title = el("div.title", {}, el("h1", {}, profile), el("div.address", {}, again, about));
+    const heading = el("div.heading", {}, title);
+    fill(this.#root, heading, sides.map((side) => side.element), details.element);
+    try {
+      const { id, transport, summary, lesson } = await call("POST", "page/demos", { profile });
+      title.firstChild.after(el("span.chip", {}, transport), el("span.summary", {}, prose(summary)));
+      if (lesson) heading.append(el("p.lesson", {}, prose(lesson)));
+      while (run === this.#run && !(await catchUp(id, sides))) await pause(DEMO_POLL_MS);
+    } catch (error) {
+      heading.append(el("p.problem", { role: "alert" }, error.message));
+    }
+  }
+}
+
+/** Whether both sides have ended. */
+async function catchUp(id, sides) {
+  const [naive, careful] = sides.map((side) => side.journal.rows.length);
+  const progress = await call("GET", `page/demos/${id}?${new URLSearchParams({ naive, careful })}`);
+  sides.forEach((side, index) => side.show(progress[index]));
+  return progress.every((each) => each.status);
+}

@@ -1,0 +1,118 @@
+// One entry in full: its headers and JSON, what would have been sent without the fault, and its exchange.
+
+import { copyButton, el, fill } from "./dom.js";
+import { counted, duration, visible } from "./format.js";
+import { jsonView, parseExactly } from "./json-view.js";
+
+const TITLES = {
+  received: "Client → server",
+  sent: "Server → client",
+  unsent: "Never sent",
+  turned_away: "Turned away",
+  rule: "A rule fires",
+  step: "A rule's step",
+  skipped: "A skipped step",
+  error: "An error in the simulator",
+};
+const SHOWN_APART = new Set(
+  "seq time kind server rule headers message original raw type method name exchange traceback".split(" "),
+);
+const NEIGHBOURS = 12;
+
+export class Details {
+  element = el("section.details", { hidden: true, "aria-label": "The selected entry" });
+
+  /** Hides itself if there is no row. `timeline` is the one that the row was selected in. */
+  show(row, journal, timeline) {
+    this.element.hidden = !row;
+    if (!row) return;
+    const entry = parseExactly(row.entry);
+    const exchange = journal.exchangeOf(row);
+    const at = exchange.indexOf(row);
+    const nearby = exchange.slice(Math.max(0, at - NEIGHBOURS), at + NEIGHBOURS);
+    const original = originalOf(row, nearby);
+    const close = () => {
+      timeline.select(undefined);
+      timeline.focus();
+    };
+    fill(
+      this.element,
+      el(
+        "header",
+        {},
+        el("h2", {}, TITLES[row.kind] ?? `Event: ${row.kind}`),
+        el("span.muted", {}, `entry ${row.seq}`),
+        copyButton("Copy", () => row.entry),
+        el("button.quiet", { "aria-label": "Close", onclick: close }, "✕"),
+      ),
+      el(
+        "div.body",
+        {},
+        causeOf(row),
+        row.size && el("p.muted", {}, `Shortened here. The journal has all ${counted(row.size, "byte")}.`),
+        "message" in entry && messagePart(row, entry.message, original),
+        original !== undefined && part("Without the fault", comparedView(original, entry.message), "original"),
+        "raw" in entry && part("As bytes", el("pre.json", {}, entry.raw.split("\n").map((line) => visible(line)).join("\n"))),
+        "traceback" in entry && part("Traceback", el("pre.json", {}, entry.traceback)),
+        headersPart(row, entry, exchange),
+        part("Facts", pairs(factsOf(row, entry))),
+        exchange.length > 1 && part("This exchange", nearby.map((each) => neighbour(each, row, timeline))),
+      ),
+    );
+  }
+}
+
+function part(title, content, name = "plain") {
+  return el(`div.part.${name}`, {}, el("h3", {}, title), content);
+}
+
+function pairs(members) {
+  return el("dl.pairs", {}, members.map(([name, value]) => [el("dt", {}, visible(name)), el("dd", {}, visible(value))]));
+}
+
+function causeOf(row) {
+  const isMessage = row.kind === "sent" || row.kind === "received";
+  const rule = el("b", {}, visible(row.rule ?? ""));
+  const cause = row.rule === "control" ? "Caused through the control API." : ["Caused by the rule ", rule, "."];
+  return [!isMessage && el("p", {}, row.text), "rule" in row && el("p.cause", {}, cause)];
+}
+
+function comparedView(value, other) {
+  return other === undefined ? jsonView(value) : jsonView(value, other);
+}
+
+function messagePart(row, message, original) {
+  if (row.kind === "unsent") return part("Without the fault, this would have been sent", jsonView(message), "original");
+  return part(original === undefined ? "Message" : "With the fault", comparedView(message, original));
+}
+
+/** A step has no message of its own, and shows the reply that its exchange would have had. */
+function originalOf(row, nearby) {
+  const own = parseExactly(row.entry).original;
+  if (own !== undefined || !(row.kind === "step" || row.kind === "rule" || row.isUnanswered)) return own;
+  const replies = nearby.map((each) => parseExactly(each.entry));
+  const withheld = replies.find((each) => each.kind === "unsent" && each.type === "response");
+  return replies.find((each) => "original" in each)?.original ?? withheld?.message;
+}
+
+function headersPart(row, entry, exchange) {
+  if (entry.headers) return part("Headers", pairs(Object.entries(entry.headers)));
+  if (row.kind !== "sent" || row.transport === "stdio") return null;
+  // The journal spares itself the one header of a plain reply.
+  if (row.status) return "message" in entry && part("Headers", pairs([["content-type", "application/json"]]));
+  const head = exchange.findLast((each) => each.kind === "sent" && each.status && each.seq < row.seq);
+  const headers = head && JSON.parse(head.entry).headers;
+  return headers && part("Headers of its stream", pairs(Object.entries(headers)));
+}
+
+function factsOf(row, entry) {
+  const rest = Object.entries(entry).filter(([name]) => !SHOWN_APART.has(name));
+  const latency = row.latency === undefined ? [] : [["after request", duration(row.latency)]];
+  return [["time", `${row.time.toFixed(6)} s`], ...latency, ...rest];
+}
+
+function neighbour(row, selected, timeline) {
+  const mark = { received: "→", sent: "←", unsent: "✕" }[row.kind] ?? ("rule" in row ? "◆" : "·");
+  const attributes = { "data-key": row.seq, "aria-current": row === selected && "true" };
+  return el("button.neighbour", { ...attributes, onclick: () => timeline.select(row.seq) }, `${mark} ${row.text}`);
+}

@@ -1,0 +1,93 @@
+// Follows one server by polling (see page_feed.py), through lost connections, resets and restarts.
+
+import { call, pause } from "./calls.js";
+
+const POLL_MS = 200;
+const UNSEEN_POLL_MS = 2000;
+const RETRY_MS = 1000;
+/** Past this, the rows that the server has let go of are let go of here too. */
+const MOST_DROPPED_ROWS = 100_000;
+/** Judging takes the server's processor, and gets at most this share of its time. */
+const JUDGING_SHARE = 0.1;
+
+export class Feed {
+  #listener;
+  /** What is known of the server being followed. An answer that comes for an earlier one is ignored. */
+  #position;
+  #wake = () => {};
+  #mayJudgeAt = 0;
+
+  /** The listener has `connected(problem)`, `listed(answer)`, `startedOver()`, `gained(rows)` and `judged(judgement)`. */
+  constructor(listener) {
+    this.#listener = listener;
+    document.addEventListener("visibilitychange", () => this.hurry());
+  }
+
+  follow(server) {
+    const isFirst = !this.#position;
+    this.#startOver(server, "");
+    if (isFirst) this.#run();
+    else this.hurry();
+  }
+
+  hurry() {
+    this.#wake();
+  }
+
+  #startOver(server, epoch) {
+    this.#position = { server, epoch, after: 0, judged: 0, dropped: undefined };
+    this.#mayJudgeAt = 0;
+    this.#listener.startedOver();
+  }
+
+  async #run() {
+    for (;;) {
+      const woken = new Promise((resolve) => (this.#wake = resolve));
+      let wait = document.hidden ? UNSEEN_POLL_MS : POLL_MS;
+      try {
+        if (await this.#poll()) wait = 0;
+        this.#listener.connected(null);
+      } catch (problem) {
+        this.#listener.connected(problem);
+        wait = RETRY_MS;
+      }
+      if (wait) await Promise.race([woken, pause(wait)]);
+    }
+  }
+
+  /** Whether there is more to be had at once. */
+  async #poll() {
+    const asked = this.#position;
+    const { server, epoch, after } = asked;
+    const answer = await call("GET", `page/feed?${new URLSearchParams({ server, epoch, after })}`);
+    if (asked !== this.#position) return true;
+    const { watched } = answer;
+    this.#listener.listed(answer);
+    if (!watched) return false;
+    if (watched.epoch !== epoch) this.#startOver(server, watched.epoch);
+    const position = this.#position;
+    position.dropped ??= watched.dropped;
+    if (watched.dropped - position.dropped > MOST_DROPPED_ROWS) {
+      this.#startOver(server, "");
+      return true;
+    }
+    if (watched.rows.length) {
+      position.after = watched.rows.at(-1).seq;
+      this.#listener.gained(watched.rows);
+    }
+    if (position.after < watched.last) return true;
+    if (position.judged < position.after && performance.now() >= this.#mayJudgeAt) this.#judge(position);
+    return false;
+  }
+
+  async #judge(position) {
+    const [began, upTo] = [performance.now(), position.after];
+    this.#mayJudgeAt = Infinity;
+    const path = `page/servers/${encodeURIComponent(position.server)}/judgement`;
+    const judgement = await call("GET", path).catch((problem) => ({ problem }));
+    if (position !== this.#position) return;
+    this.#mayJudgeAt = judgement.problem ? performance.now() + RETRY_MS : began + (performance.now() - began) / JUDGING_SHARE;
+    if (!judgement.problem || judgement.problem.status) position.judged = upTo;
+    this.#listener.judged(judgement);
+  }
+}

@@ -1,0 +1,22 @@
+// What came of a case besides its verdicts: each action's outcome, and whatever else went wrong.
+
+import { el } from "./dom.js";
+import { badge, prose, visible } from "./format.js";
+
+export function outcomeList(actions) {
+  const item = ({ action, expected, outcome, is_ok: isOk, is_minor: isMinor, message }) =>
+    el(
+      "li",
+      {},
+      el("span.action", {}, visible(action)),
+      badge(isOk ? "pass" : isMinor ? "warn" : "fail", visible(outcome)),
+      !isOk && el("p.muted", {}, `Expected ${expected}. ${visible(message, 400)}`),
+    );
+  return actions.length > 0 && el("ol.outcomes", {}, actions.map(item));
+}
+
+export function problemsOf({ error, skipped, failure, unfired = {} }) {
+  const rules = Object.entries(unfired).map(([name, reason]) => `The rule \`${name}\` never fired: ${reason}`);
+  const problems = [error, failure, skipped && `Skipped: ${skipped}`, ...rules].filter(Boolean);
+  return problems.map((text) => el("p.problem", {}, prose(text)));
+}

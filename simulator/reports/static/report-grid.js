@@ -1,0 +1,73 @@
+// The report's first screen: a grid of profile by transport.
+
+import { el, fill } from "./dom.js";
+import { badge, counted } from "./format.js";
+
+const WORST_FIRST = ["error", "fail", "warn", "pass", "skipped"];
+
+export function showGrid(root, { title, version, cases }) {
+  const transports = [...new Set(cases.map((each) => each.transport))];
+  const lines = gridLines(cases);
+  const body = el("tbody");
+  const search = el("input", { type: "search", placeholder: "Filter by profile or check", "aria-label": "Filter" });
+  const onlyBad = el("input", { type: "checkbox" });
+  const draw = () => {
+    const wanted = search.value.trim().toLowerCase();
+    const isWanted = ({ label, findings }) =>
+      (!onlyBad.checked || findings.size > 0) && [label, ...findings.keys()].join(" ").toLowerCase().includes(wanted);
+    const nothing = el("tr", {}, el("td.muted", { colspan: transports.length + 2 }, "No cases."));
+    const shown = lines.filter(isWanted);
+    fill(body, shown.length ? shown.map((line) => gridRow(line, transports, cases)) : nothing);
+  };
+  search.addEventListener("input", draw);
+  onlyBad.addEventListener("change", draw);
+  const totals = WORST_FIRST.map((status) => [status, cases.filter((each) => each.status === status).length]);
+  const present = totals.filter(([, count]) => count > 0);
+  const columns = ["Profile", ...transports, "Findings"].map((name) => el("th", { scope: "col" }, name));
+  fill(
+    root,
+    el("h1", {}, title),
+    el("p.totals", {}, el("span.muted", {}, counted(cases.length, "case")), present.map(([status, count]) => badge(status, `${count} ${status}`))),
+    el("div.shares", {}, present.map(([status, count]) => el("span", { "data-status": status, style: { flexGrow: count } }))),
+    el("div.filters", {}, search, el("label", {}, onlyBad, "Only with findings")),
+    el("table.grid", {}, el("thead", {}, el("tr", {}, columns)), body),
+    el("p.muted", {}, `Made by mcp-simulator ${version}.`),
+  );
+  draw();
+}
+
+/** A line for each profile; and one more for each further server that ran the same profile on the same transport. */
+function gridLines(cases) {
+  const lines = new Map();
+  for (const [index, each] of cases.entries()) {
+    const isTaken = (label) => lines.get(label)?.cells.has(each.transport);
+    const label = [each.profile, `${each.profile} (${each.name})`, `${each.profile} (${index + 1})`].find((name) => !isTaken(name));
+    if (!lines.has(label)) lines.set(label, { label, cells: new Map(), findings: new Map() });
+    const { cells, findings } = lines.get(label);
+    cells.set(each.transport, index);
+    for (const [name, status] of findingsOf(each)) if (findings.get(name) !== "fail") findings.set(name, status);
+  }
+  return [...lines.values()];
+}
+
+function findingsOf({ verdicts, actions, unfired, failure, error, status }) {
+  const bad = verdicts.filter(({ verdict }) => verdict === "fail" || verdict === "warn");
+  const others = [
+    ...actions.filter((each) => !each.is_ok).map((each) => `${each.action.split(" ")[0]}: ${each.outcome}`),
+    Object.keys(unfired).length > 0 && "the fault never fired",
+    (error ?? failure)?.slice(0, 80),
+  ];
+  return [...bad.map(({ check, verdict }) => [check, verdict]), ...others.filter(Boolean).map((text) => [text, status])];
+}
+
+function gridRow({ label, cells, findings }, transports, cases) {
+  const cell = (transport) => {
+    if (!cells.has(transport)) return el("td.cell");
+    const index = cells.get(transport);
+    const { status } = cases[index];
+    const link = { href: `#case=${index + 1}`, "aria-label": `${label} on ${transport}: ${status}` };
+    return el("td.cell", {}, el("a", link, badge(status)));
+  };
+  const found = [...findings].map(([name, status]) => el("span.finding", { "data-status": status }, name));
+  return el("tr", {}, el("th", { scope: "row" }, label), transports.map(cell), el("td", {}, found));
+}

@@ -1,0 +1,54 @@
+// The HTML report: the grid, or the case that the address names.
+
+import { copyButton, el, fill } from "./dom.js";
+import { badge } from "./format.js";
+import { Journal } from "./journal.js";
+import { outcomeList, problemsOf } from "./outcomes.js";
+import { showGrid } from "./report-grid.js";
+import { offerThemes } from "./theme.js";
+import { Viewer } from "./viewer.js";
+
+const report = JSON.parse(document.getElementById("data").textContent);
+const [overview, caseView] = ["overview", "case"].map((id) => document.getElementById(id));
+const caseHeading = el("div.heading");
+const caseActions = el("section");
+const caseViewer = new Viewer(caseView, { isLive: false, heading: caseHeading, side: caseActions });
+let openedNumber;
+
+async function unpackRows(packed) {
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+async function openCase(chosen) {
+  const { profile, transport, status, reproduce, actions } = chosen;
+  fill(
+    caseHeading,
+    el("div.title", {}, el("a", { href: "#" }, "← All cases"), el("h1", {}, profile), el("span.chip", {}, transport), badge(status)),
+    problemsOf(chosen),
+    reproduce && el("div.address", {}, el("code", {}, reproduce), copyButton("Copy command", () => reproduce)),
+  );
+  caseActions.hidden = actions.length === 0;
+  fill(caseActions, el("header", {}, el("h2", {}, "Actions")), el("div.body", {}, outcomeList(actions)));
+  caseViewer.verdicts.show(chosen.verdicts, chosen.timing);
+  const journal = new Journal();
+  caseViewer.show(journal);
+  caseViewer.timeline.focus();
+  const rows = await unpackRows(chosen.rows);
+  if (caseViewer.journal === journal) caseViewer.append(rows);
+}
+
+function followAddress() {
+  const number = Number(new URLSearchParams(location.hash.slice(1)).get("case"));
+  const chosen = report.cases[number - 1];
+  overview.hidden = Boolean(chosen);
+  caseView.hidden = !chosen;
+  if (chosen) openCase(chosen);
+  else overview.querySelector(`a[href="#case=${openedNumber}"]`)?.focus();
+  openedNumber = number;
+}
+
+offerThemes(document.getElementById("theme"));
+showGrid(overview, report);
+addEventListener("hashchange", followAddress);
+followAddress();

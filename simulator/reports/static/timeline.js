@@ -1,0 +1,242 @@
+// The scrolling, filtering and selecting of a sequence diagram. Only the rows in view exist as elements.
+
+import { ROW_HEIGHT, drawHeads, drawItem, drawLifelines, layOut } from "./diagram.js";
+import { el, fill } from "./dom.js";
+import { counted } from "./format.js";
+import { Journal, indexAtOrAfter } from "./journal.js";
+
+const GAP_SECONDS = 0.3;
+const SPARE_ROWS = 4;
+let timelinesMade = 0;
+
+export class Timeline {
+  #id = `timeline-${++timelinesMade}`;
+  #journal = new Journal();
+  /** The rows that pass the filters, and between them `{gap, seq}` where time passed. */
+  #items = [];
+  #rowsRead = 0;
+  #rowsShown = 0;
+  #selected;
+  #evidence = new Set();
+  #lane;
+  #isLive;
+  #isFollowing;
+  #drawnTop = 0;
+  #isDrawDue = false;
+  #onSelect;
+
+  #search = el("input", { type: "search", placeholder: "Filter entries", "aria-label": "Filter entries" });
+  #everything = el("input", { type: "checkbox" });
+  #laneFilter = el("button.chosen", { hidden: true, onclick: () => this.showLane(undefined) });
+  #count = el("span.count");
+  #heads = el("div.heads", { "aria-hidden": "true" });
+  #lines = el("div", { "aria-hidden": "true" });
+  #rows = el("div");
+  #canvas = el("div.canvas", {}, this.#lines, this.#rows);
+  #scroller = el("div.scroller", { role: "listbox", tabindex: 0, "aria-label": "Journal entries" }, this.#canvas);
+  #latest = el("button.latest", { hidden: true, onclick: () => this.#follow() }, "↓ Follow");
+  /** For the owner to fill: it is shown until a client has been heard from. */
+  invitation = el("div.invitation", { hidden: true });
+
+  /** `onSelect(row, journal)`; the row is undefined when the selection is cleared. */
+  constructor({ isLive, onSelect }) {
+    this.#isLive = isLive;
+    this.#onSelect = onSelect;
+    const tools = el(
+      "div.tools",
+      {},
+      this.#search,
+      el("button", { title: "F; Shift+F for the one before", onclick: () => this.#selectFault(1) }, "Next fault"),
+      el("label", { title: "Acknowledgements, stream heads and executions too" }, this.#everything, "Every entry"),
+      this.#laneFilter,
+      this.#count,
+    );
+    this.element = el("section.timeline", {}, tools, this.#heads, this.#scroller, this.invitation, this.#latest);
+    this.#search.addEventListener("input", () => this.#refilter());
+    this.#everything.addEventListener("change", () => this.#refilter());
+    this.#scroller.addEventListener("scroll", () => this.#drawSoon());
+    this.#scroller.addEventListener("keydown", (event) => this.#pressed(event));
+    // Not `click`, which is lost if the row is drawn again before the button comes up.
+    this.#scroller.addEventListener("mousedown", (event) => {
+      const seq = event.target.closest("[data-seq]")?.dataset.seq;
+      if (seq && event.button === 0) this.select(Number(seq));
+    });
+    new ResizeObserver(() => this.#drawSoon()).observe(this.#scroller);
+  }
+
+  show(journal) {
+    this.#journal = journal;
+    this.#evidence = new Set();
+    this.#scroller.scrollTop = this.#drawnTop = 0;
+    this.#isFollowing = this.#isLive;
+    this.select(undefined);
+    this.showLane(undefined);
+  }
+
+  /** Takes in the rows that the journal has gained. */
+  update() {
+    const { rows } = this.#journal;
+    const wanted = this.#search.value.trim().toLowerCase();
+    for (; this.#rowsRead < rows.length; this.#rowsRead++) {
+      const row = rows[this.#rowsRead];
+      if (!this.#passes(row, wanted)) continue;
+      const gap = row.time - (this.#items.at(-1)?.time ?? row.time);
+      if (gap >= GAP_SECONDS && this.#items.at(-1).kind !== "start") this.#items.push({ gap, seq: row.seq - 0.5 });
+      this.#items.push(row);
+      this.#rowsShown++;
+    }
+    this.#drawSoon();
+  }
+
+  /** Only one session and what befalls the whole server; or with undefined, all. */
+  showLane(key) {
+    this.#lane = key;
+    this.#laneFilter.hidden = key === undefined;
+    this.#laneFilter.textContent = `${key ? `Session ${key}` : "No session"} only ✕`;
+    this.#refilter();
+  }
+
+  /** Marks these entries, and shows them whatever the filters say. */
+  markEvidence(seqs) {
+    this.#evidence = new Set(seqs);
+    this.#refilter();
+  }
+
+  select(seq) {
+    this.#selected = seq;
+    if (seq !== undefined) {
+      this.#isFollowing = false;
+      if (this.#items[indexAtOrAfter(this.#items, seq)]?.seq !== seq) this.#refilter();
+      this.#scrollTo(seq);
+    }
+    this.#onSelect(this.#journal.find(seq), this.#journal);
+    this.#drawSoon();
+  }
+
+  /** Brings the first fault, and what led to it, to the top. */
+  scrollToFirstFault() {
+    const index = this.#items.findIndex((item) => "rule" in item);
+    if (index < 0 || this.#selected !== undefined) return;
+    this.#isFollowing = false;
+    this.#sizeCanvas();
+    this.#scroller.scrollTop = (index - 2) * ROW_HEIGHT;
+    this.#drawnTop = this.#scroller.scrollTop;
+    this.#drawSoon();
+  }
+
+  focus() {
+    this.#scroller.focus();
+  }
+
+  #passes(row, wanted) {
+    if (row.seq === this.#selected || this.#evidence.has(row.seq)) return true;
+    if (row.routine && !this.#everything.checked) return false;
+    if (this.#lane !== undefined && (row.lane ?? this.#lane) !== this.#lane) return false;
+    return !wanted || `${row.text} ${row.method ?? ""} ${row.rule ?? ""}`.toLowerCase().includes(wanted);
+  }
+
+  #refilter() {
+    this.#items = [];
+    this.#rowsRead = this.#rowsShown = 0;
+    this.update();
+    if (this.#selected !== undefined && !this.#isFollowing) this.#scrollTo(this.#selected);
+  }
+
+  #scrollTo(seq) {
+    this.#sizeCanvas();
+    const top = indexAtOrAfter(this.#items, seq) * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.#scroller;
+    const nearest = Math.min(top, Math.max(scrollTop, top + ROW_HEIGHT - clientHeight));
+    this.#scroller.scrollTop = Math.abs(nearest - scrollTop) > 2 * ROW_HEIGHT ? top - clientHeight / 2 : nearest;
+    this.#drawnTop = this.#scroller.scrollTop;
+  }
+
+  #follow() {
+    this.#isFollowing = true;
+    this.#drawnTop = this.#scroller.scrollTop;
+    this.focus();
+    this.#drawSoon();
+  }
+
+  #pressed(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const page = Math.floor(this.#scroller.clientHeight / ROW_HEIGHT);
+    const all = this.#items.length;
+    const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: all, Home: -all };
+    if (event.key in moves) this.#move(moves[event.key]);
+    else if (event.key.toLowerCase() === "f") this.#selectFault(event.shiftKey ? -1 : 1);
+    else if (event.key === "Escape") this.select(undefined);
+    else return;
+    if (event.key === "End" && this.#isLive) this.#follow();
+    event.preventDefault();
+  }
+
+  #move(by) {
+    const items = this.#items;
+    if (!items.length) return;
+    const beforeView = Math.ceil(this.#scroller.scrollTop / ROW_HEIGHT) - 1;
+    const from = this.#selected === undefined ? beforeView : indexAtOrAfter(items, this.#selected);
+    const index = Math.max(0, Math.min(items.length - 1, from + by));
+    this.select(items[items[index].gap ? index + Math.sign(by) : index].seq);
+  }
+
+  /** It wraps round. */
+  #selectFault(direction) {
+    const faults = this.#items.filter((item) => "rule" in item || item.failed);
+    const from = this.#selected ?? 0;
+    const next = direction > 0 ? faults.find((row) => row.seq > from) : faults.findLast((row) => row.seq < from);
+    if (faults.length) this.select((next ?? faults.at(direction > 0 ? 0 : -1)).seq);
+  }
+
+  #sizeCanvas() {
+    this.#canvas.style.height = `${(this.#items.length + 0.5) * ROW_HEIGHT}px`;
+  }
+
+  #drawSoon() {
+    if (this.#isDrawDue) return;
+    this.#isDrawDue = true;
+    requestAnimationFrame(() => {
+      this.#isDrawDue = false;
+      if (this.#scroller.clientWidth) this.#draw();
+    });
+  }
+
+  /** A live timeline keeps to its end until the reader scrolls away, and again once they scroll back. */
+  #keepUp() {
+    const scroller = this.#scroller;
+    const isAtEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < ROW_HEIGHT / 2;
+    if (this.#isLive && scroller.scrollTop !== this.#drawnTop) this.#isFollowing = isAtEnd();
+    this.#sizeCanvas();
+    if (this.#isFollowing) scroller.scrollTop = scroller.scrollHeight;
+    this.#drawnTop = scroller.scrollTop;
+    this.#latest.hidden = !this.#isLive || isAtEnd();
+  }
+
+  #draw() {
+    this.#keepUp();
+    const { scrollTop, clientHeight, clientWidth } = this.#scroller;
+    const [items, journal] = [this.#items, this.#journal];
+    const from = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+    const to = Math.min(items.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS);
+    const inView = items.slice(from, to);
+    const layout = layOut(journal, inView, clientWidth);
+    fill(this.#heads, drawHeads(journal, layout));
+    fill(this.#lines, drawLifelines(journal, items, layout, from, to + 0.5));
+    this.#scroller.removeAttribute("aria-activedescendant");
+    fill(this.#rows, inView.map((item, offset) => this.#marked(drawItem(item, from + offset, layout), item)));
+    const total = counted(journal.rows.length, "entry", "entries");
+    const isAll = this.#rowsShown === journal.rows.length;
+    this.#count.textContent = isAll ? total : `${this.#rowsShown.toLocaleString("en")} of ${total}`;
+    this.invitation.hidden = journal.lanes.size > 0 || items.length > 4 || !this.invitation.hasChildNodes();
+  }
+
+  #marked(element, item) {
+    element.toggleAttribute("data-evidence", this.#evidence.has(item.seq));
+    if (item.seq === this.#selected) {
+      element.id = `${this.#id}-${item.seq}`;
+      element.setAttribute("aria-selected", "true");
+      this.#scroller.setAttribute("aria-activedescendant", element.id);
+    }
+    return element;
+  }
+}
