@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from simulator.profile.located import LocatedDict, ProfileError, place_of
 from simulator.profile.model import Model, validate
-from simulator.profile.values import Duration, Text, Texts, show
+from simulator.profile.values import Duration, Text, Texts, format_duration, show
 
 VERBS = (
     *("connect", "reconnect", "close", "list", "call", "read", "prompt", "ping", "set_level"),
@@ -43,7 +43,8 @@ class Action(Model):
         "them. A hang or a crash is never good.",
     )
     has: Texts = Field((), description="Names that the list holds, or text that the result holds.")
-    lacks: Texts = Field((), description="Names that the list does not hold.")
+    lacks: Texts = Field((), description="Names that the list does not hold, or text that the result lacks.")
+    at_once: bool = Field(False, description="Whether a good client gets there without running into its timeout.")
 
     @model_validator(mode="before")
     @classmethod
@@ -57,11 +58,25 @@ class Action(Model):
         return self
 
     def _verbs(self) -> list[str]:
-        return [verb for verb in VERBS if getattr(self, "list_" if verb == "list" else verb) is not None]
+        return [verb for verb in VERBS if self._value_of(verb) is not None]
+
+    def _value_of(self, verb: str) -> Any:
+        return getattr(self, "list_" if verb == "list" else verb)
 
     @property
     def verb(self) -> str:
         return self._verbs()[0]
+
+    @property
+    def value(self) -> Any:
+        return self._value_of(self.verb)
+
+    @property
+    def label(self) -> str:
+        """Such as `call echo`. It leaves out a token, which may be a secret."""
+        if self.pause is not None:
+            return f"pause {format_duration(self.pause)}"
+        return self.verb if self.value is True or self.verb in ("token", "together") else f"{self.verb} {self.value}"
 
 
 class Drive(Model):

@@ -1,0 +1,138 @@
+"""Takes a client through the catalogue and prints its scorecard. DRIVER is a small program that works the client."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from simulator.cli.options import UsageError
+from simulator.cli.report_options import add_report_options, write_reports
+from simulator.grading import DEFAULT_TIMEOUT, DriverError, scorecard
+from simulator.grading.baseline import Baseline, BaselineError
+from simulator.grading.plan import TRANSPORTS, plan
+from simulator.grading.pool import processors
+from simulator.grading.run import Run
+from simulator.profile.values import SECOND, parse_duration
+from simulator.reports.case import Case
+from simulator.reports.terminal import harmless, wants_colour
+
+# A case mostly waits. One loop carries all their servers, which sets the upper bound.
+_JOBS_PER_PROCESSOR, _MOST_JOBS = 4, 16
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- DRIVER..."
+    parser.add_argument("driver", nargs="*", metavar="DRIVER", help="the driver's command")
+    parser.add_argument(
+        "-p",
+        "--profile",
+        action="append",
+        default=[],
+        help="a bundled name, name:variant, a pattern with * or a file; repeat it for more (default: all)",
+    )
+    parser.add_argument(
+        "--transport", action="append", default=[], choices=TRANSPORTS, help="repeat it for more (default: all)"
+    )
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        type=_count,
+        default=min(_JOBS_PER_PROCESSOR * processors(), _MOST_JOBS),
+        metavar="N",
+        help="cases at a time (default here: %(default)s)",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="DURATION",
+        help="the client's deadline for one request; four times it is a hang (default: %(default)gs)",
+    )
+    parser.add_argument(
+        "--time-limit", type=_seconds, default="15m", metavar="DURATION", help="for the whole run (default: 15m)"
+    )
+    parser.add_argument("--baseline", type=Path, metavar="FILE", help="fail only on what is worse than FILE records")
+    parser.add_argument("--update-baseline", action="store_true", help="record this run in the baseline")
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="print every case with its timeline and the driver's stderr"
+    )
+    add_report_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.driver:
+        raise UsageError("name a driver after `--`, as in: mcp-simulator grade -- python driver.py")
+    if arguments.update_baseline and arguments.baseline is None:
+        raise UsageError("--update-baseline needs --baseline FILE")
+    try:
+        return _grade(arguments)
+    except (BaselineError, DriverError) as error:
+        raise UsageError(str(error)) from None
+
+
+def _grade(arguments: argparse.Namespace) -> int:
+    began = time.monotonic()
+    baseline = arguments.baseline and Baseline.read(arguments.baseline, may_be_missing=arguments.update_baseline)
+    gate = None if arguments.update_baseline else baseline
+    planned = {each.name: each for each in plan(arguments.profile, arguments.transport)}
+    run = Run(list(planned.values()), arguments.driver, arguments.timeout, arguments.time_limit, arguments.jobs, gate)
+    cases = run.play()
+    timeout = [] if arguments.timeout == DEFAULT_TIMEOUT else ["--timeout", f"{arguments.timeout * 1000:.0f}ms"]
+    for case in cases:
+        case.reproduce = planned[case.name].reproduce([*timeout, "--", *arguments.driver])
+    title = run.client or harmless(" ".join(arguments.driver))
+    try:
+        _print(cases, run, arguments.verbose)
+        print(f"{title}: {len(cases)} of {len(planned)} cases in {time.monotonic() - began:.0f}s")
+    finally:
+        # A closed pipe must not cost the files.
+        if arguments.update_baseline and not run.was_interrupted:
+            baseline.update(cases)
+        write_reports(arguments, cases, title)
+    if run.was_interrupted:
+        return 130
+    if all(case.skipped for case in cases):
+        print("mcp-simulator: the client met none of these faults, so nothing was graded", file=sys.stderr)
+        return 1
+    if gate:
+        print(scorecard.against_baseline(cases, gate, wants_colour(sys.stdout)))
+    elif baseline:
+        print(f"Recorded in {harmless(baseline.path)}.")
+    return int(any(baseline.regressions(case) if baseline else case.status in ("fail", "error") for case in cases))
+
+
+def _print(cases: list[Case], run: Run, is_verbose: bool) -> None:
+    colour = wants_colour(sys.stdout)
+    if is_verbose:
+        shown = cases
+    elif run.baseline:
+        shown = [case for case in cases if run.baseline.regressions(case)]
+    else:
+        # The worst last, where the eye is. Skipped cases only when they are all that there is to say.
+        order = ("skipped",) if all(case.skipped for case in cases) else ("warn", "fail", "error")
+        shown = [case for status in order for case in cases if case.status == status]
+    for case in shown:
+        text = (
+            scorecard.in_full(case, run.logs.get(case.name, ""), colour)
+            if is_verbose
+            else scorecard.brief(case, colour)
+        )
+        print(text, end="\n\n")
+    if cases:
+        print(scorecard.totals(cases, colour), end="\n\n")
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 0 < int(text) <= 256):
+        raise argparse.ArgumentTypeError(f"expected a number from 1 to 256, not {text!r}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = parse_duration(text) / SECOND
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if seconds < 0.001:
+        raise argparse.ArgumentTypeError("expected at least 1ms")
+    return seconds

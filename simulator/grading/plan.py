@@ -1,0 +1,54 @@
+"""Which cases a run has."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from simulator.catalogue import catalogue_names
+from simulator.loading import load_for_drive
+from simulator.profile.located import ProfileError
+from simulator.profile.profile import Profile
+from simulator.profile.when import matches_glob
+
+TRANSPORTS = ("stdio", "http", "sse")
+
+
+@dataclass(frozen=True)
+class Planned:
+    reference: str
+    profile: Profile
+    transport: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.reference} on {self.transport}"
+
+    def reproduce(self, rest: Sequence[str]) -> str:
+        """`rest`: the other options that shape a case, and the driver."""
+        argv = ["mcp-simulator", "grade", "-v", "-p", self.reference, "--transport", self.transport, *rest]
+        return subprocess.list2cmdline(argv) if os.name == "nt" else shlex.join(argv)
+
+
+def plan(references: Sequence[str], transports: Sequence[str]) -> list[Planned]:
+    """With no references, the whole catalogue; with no transports, all. Raises ProfileError."""
+    planned = []
+    for reference in dict.fromkeys(name for each in references or ["*"] for name in _expand(each)):
+        profile = load_for_drive(reference)
+        chosen = [each for each in TRANSPORTS if each in profile.transports and each in (transports or TRANSPORTS)]
+        if reference in references and not profile.drive.actions:
+            raise ProfileError("", f"{reference} has no `drive`, so there is nothing for a client to do")
+        if profile.drive.actions:
+            planned += [Planned(reference, profile, transport) for transport in chosen]
+    if not planned:
+        raise ProfileError("", f"{', '.join(references)} cannot fire on {' or '.join(transports)}")
+    return planned
+
+
+def _expand(reference: str) -> list[str]:
+    if "*" not in reference:
+        return [reference]
+    if names := [name for name in catalogue_names() if matches_glob((reference,), name)]:
+        return names
+    raise ProfileError("", f"no bundled profile matches `{reference}`; `mcp-simulator list` names them")

@@ -1,0 +1,91 @@
+"""Many cases at once. Each worker keeps its driver for as long as the client closes in good order."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from simulator.grading.cases import play_case
+from simulator.grading.driver import DriverError
+from simulator.grading.driver_process import DriverProcess
+from simulator.grading.patience import Patience
+from simulator.grading.plan import Planned
+from simulator.reports.case import Case
+
+_ATTEMPTS = 3
+# An action that lost this share of its timeout to a busy machine may have gone wrong for that reason alone.
+_DOUBTFUL_SHARE = 1 / 3
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Pool:
+    def __init__(self, command: Sequence[str], timeout: float) -> None:
+        self.client = ""
+        # What the driver wrote to stderr, by the name of the case.
+        self.logs: dict[str, str] = {}
+        self._command = command
+        self._timeout = timeout
+        self._drivers: list[DriverProcess] = []
+        self._idle: list[DriverProcess] = []
+        # Starting is the costly part of a driver, and must not starve the cases that are under way.
+        self._starting = asyncio.Semaphore(max(1, processors() // 2))
+
+    async def open(self) -> None:
+        """Raises DriverError if the driver does not work at all, which needs saying only once."""
+        self._idle.append(await self._take_driver())
+        self.client = self._idle[0].client
+
+    async def close(self, *, at_once: bool) -> None:
+        await asyncio.gather(*(each.abandon() if at_once else each.stop() for each in self._drivers))
+
+    async def play(self, planned: Sequence[Planned], jobs: int, on_case: Callable[[Case], None]) -> None:
+        waiting = deque(planned)
+
+        async def work() -> None:
+            while waiting:
+                if not self._idle:
+                    # No case waits for a new driver: one that is free sooner takes it.
+                    await self._add_driver(lambda: bool(waiting))
+                if waiting:
+                    on_case(await self._play_until_sure(waiting.popleft()))
+
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(jobs, len(planned))):
+                workers.create_task(work())
+
+    async def _play_until_sure(self, planned: Planned) -> Case:
+        for _ in range(_ATTEMPTS):
+            try:
+                driver = await self._take_driver()
+            except DriverError as error:
+                return Case(planned.name, planned.profile.name, planned.transport, error=str(error))
+            patience = Patience(driver.is_starved)
+            case = await play_case(planned.profile, planned.transport, driver, timeout=self._timeout, patience=patience)
+            case.name, self.logs[planned.name] = planned.name, driver.take_log()
+            self._idle.append(driver)
+            if case.status == "pass" or patience.most_lost < _DOUBTFUL_SHARE * self._timeout:
+                break
+        return case
+
+    async def _take_driver(self) -> DriverProcess:
+        while self._idle:
+            if (driver := self._idle.pop()).is_usable:
+                return driver
+            await driver.abandon()
+        async with self._starting:
+            return await self._start_driver()
+
+    async def _add_driver(self, is_needed: Callable[[], bool]) -> None:
+        async with self._starting:
+            if is_needed():
+                # If it cannot start, the next case tries for itself and carries the error.
+                with suppress(DriverError):
+                    self._idle.append(await self._start_driver())
+
+    async def _start_driver(self) -> DriverProcess:
+        self._drivers.append(DriverProcess(self._command))
+        return await self._drivers[-1].start()
