@@ -1,0 +1,45 @@
+// The JSON lines of `mcp-simulator grade`, for any JavaScript client. docs/grading.md has the protocol.
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+
+/** The client lacks this action or transport. */
+export class Unsupported extends Error {}
+
+export const say = (message) => console.log(JSON.stringify(message));
+
+/** Such as "some-package 1.2.3". A package need not export its package.json. */
+export function installed(name) {
+  const manifests = createRequire(import.meta.url).resolve.paths(name).map((at) => join(at, name, "package.json"));
+  return `${name} ${JSON.parse(readFileSync(manifests.find(existsSync))).version}`;
+}
+
+/** `open(action)` makes a client: an object with a method for each action, `connect` and `close` included. */
+export async function serve(clientName, open) {
+  let client, connecting;
+
+  async function perform(action) {
+    if (action.action === "connect") {
+      client = open(action);
+      return (connecting = client.connect(action));
+    }
+    await connecting.catch((error) => {
+      if (action.action !== "close") throw error;
+    });
+    if (!(action.action in client)) throw new Unsupported();
+    return client[action.action](action);
+  }
+
+  // Without this, an error that the client throws where nobody can catch it would end the process.
+  process.on("uncaughtException", (error) => say({ event: "crashed", error: String(error) }));
+  say({ format: 1, client: clientName });
+  for await (const line of createInterface({ input: process.stdin })) {
+    const { id, ...action } = JSON.parse(line);
+    perform(action).then(
+      (result) => say({ id, outcome: result?.isError ? "tool_error" : "ok", result }),
+      (error) => say({ id, outcome: error instanceof Unsupported ? "unsupported" : "error", error: String(error) }),
+    );
+  }
+  process.exit();
+}

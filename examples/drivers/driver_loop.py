@@ -1,0 +1,97 @@
+"""The JSON lines of `mcp-simulator grade`, for any asyncio client. docs/grading.md has the protocol."""
+
+import asyncio
+import json
+import sys
+import threading
+
+
+class Unsupported(Exception):
+    """The client lacks this action or transport."""
+
+
+class ToolError(Exception):
+    """Its one argument is a result with `isError`."""
+
+
+def say(**message):
+    print(json.dumps(message), flush=True)
+
+
+def serve(client_name, connect):
+    """`connect(action)` is an async context manager. It yields `perform(action)`, which returns a result."""
+    asyncio.run(_serve(client_name, connect))
+
+
+async def all_pages(get_page):
+    """For a client that leaves paging to its caller. `get_page(cursor)` returns names and the next cursor."""
+    names, cursors = [], [None]
+    while len(cursors) <= 64:
+        page, cursor = await get_page(cursors[-1])
+        names += page
+        if cursor in cursors:
+            return names
+        cursors.append(cursor)
+    raise RuntimeError("the list does not end")
+
+
+async def _serve(client_name, connect):
+    actions, loop = asyncio.Queue(), asyncio.get_running_loop()
+
+    def read_stdin():
+        for line in sys.stdin:
+            loop.call_soon_threadsafe(actions.put_nowait, json.loads(line))
+        loop.call_soon_threadsafe(actions.put_nowait, None)
+
+    threading.Thread(target=read_stdin, daemon=True).start()
+    say(format=1, client=client_name)
+    while action := await actions.get():
+        if action["action"] == "connect":
+            # A task of its own, so that a cancellation which the client lets escape ends with it.
+            await asyncio.create_task(_connection(connect, action, actions))
+        else:
+            say(id=action["id"], outcome="ok" if action["action"] == "close" else "error", error="not connected")
+
+
+async def _connection(connect, current, actions):
+    """Actions that arrive during `connect` wait in the queue."""
+    tasks = []
+    try:
+        async with connect(current) as perform:
+            say(id=current["id"], outcome="ok")
+            current = None
+            try:
+                while (action := await actions.get()) and action["action"] != "close":
+                    tasks.append(asyncio.create_task(_report(perform, action)))
+            finally:
+                for task in tasks:
+                    task.cancel()
+            if action is None:
+                actions.put_nowait(None)
+                return
+            current = action
+        say(id=current["id"], outcome="ok")
+    except BaseException as error:
+        if current is None or not isinstance(error, Exception):
+            say(event="crashed", error=f"the `async with` block was torn down by {_describe(error)}")
+        else:
+            say(id=current["id"], **_failure(error))
+
+
+async def _report(perform, action):
+    try:
+        say(id=action["id"], outcome="ok", result=await perform(action))
+    except Exception as error:
+        say(id=action["id"], **_failure(error))
+
+
+def _failure(error):
+    if isinstance(error, ToolError):
+        return {"outcome": "tool_error", "result": error.args[0]}
+    return {"outcome": "unsupported" if isinstance(error, Unsupported) else "error", "error": _describe(error)}
+
+
+def _describe(error):
+    while getattr(error, "exceptions", None):
+        error = error.exceptions[0]
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"

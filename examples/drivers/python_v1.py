@@ -1,0 +1,90 @@
+"""A driver for `mcp` 1.x. Keep driver_loop.py beside it: mcp-simulator grade -- python python_v1.py"""
+
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+from importlib.metadata import version
+
+import httpx
+from driver_loop import ToolError, Unsupported, all_pages, say, serve
+from mcp import ClientSession, StdioServerParameters, types
+from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+
+async def sample(context, params):
+    return types.CreateMessageResult(role="assistant", content={"type": "text", "text": "sampled"}, model="none")
+
+
+async def elicit(context, params):
+    return types.ElicitResult(action="decline")
+
+
+async def list_roots(context):
+    return types.ListRootsResult(roots=[{"uri": "file:///project"}])
+
+
+async def on_message(message):
+    if isinstance(getattr(message, "root", None), types.ResourceUpdatedNotification):
+        say(event="updated")
+
+
+async def on_progress(progress, total, message):
+    say(event="progress", progress=progress)
+
+
+@asynccontextmanager
+async def connect(settings):
+    def authorize(request):
+        if settings["token"]:
+            request.headers["Authorization"] = f"Bearer {settings['token']}"
+        return request
+
+    async def get_page(kind, cursor):
+        page = await getattr(session, f"list_{kind}")(params=types.PaginatedRequestParams(cursor=cursor))
+        return [str(each.uri) if kind == "resources" else each.name for each in getattr(page, kind)], page.nextCursor
+
+    async def perform(action):
+        match action["action"]:
+            case "list":
+                return await all_pages(lambda cursor: get_page(action["kind"], cursor))
+            case "token":
+                return settings.update(token=action["token"])
+            case "call":
+                result = await session.call_tool(action["name"], action["arguments"], progress_callback=on_progress)
+                if result.isError:
+                    raise ToolError(result.model_dump(mode="json"))
+            case "read":
+                result = await session.read_resource(action["uri"])
+            case "prompt":
+                result = await session.get_prompt(action["name"], action["arguments"])
+            case "subscribe":
+                result = await session.subscribe_resource(action["uri"])
+            case "set_level":
+                result = await session.set_logging_level(action["level"])
+            case "ping":
+                result = await session.send_ping()
+            case _:
+                raise Unsupported
+        return result.model_dump(mode="json")
+
+    async with AsyncExitStack() as stack:
+        if settings["transport"] == "stdio":
+            transport = stdio_client(
+                StdioServerParameters(command=settings["command"][0], args=settings["command"][1:])
+            )
+        elif settings["transport"] == "sse":
+            transport = sse_client(settings["url"], auth=authorize)
+        else:
+            # The timeouts of the client that the SDK makes when it is given none.
+            http = httpx.AsyncClient(auth=authorize, timeout=httpx.Timeout(30, read=300))
+            transport = streamable_http_client(settings["url"], http_client=await stack.enter_async_context(http))
+        read, write, *_ = await stack.enter_async_context(transport)
+        timeout = timedelta(seconds=settings["timeout"])
+        session = ClientSession(read, write, timeout, sample, elicit, list_roots, message_handler=on_message)
+        await stack.enter_async_context(session)
+        await session.initialize()
+        yield perform
+
+
+serve(f"mcp {version('mcp')}", connect)

@@ -1,0 +1,54 @@
+// A driver for @modelcontextprotocol/sdk. Copy it and driver_loop.mjs into a project that has the package:
+// mcp-simulator grade -- node typescript_v1.mjs
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import * as types from "@modelcontextprotocol/sdk/types.js";
+import { installed, say, serve } from "./driver_loop.mjs";
+
+const LISTS = { tools: "listTools", resources: "listResources", prompts: "listPrompts" };
+const SAMPLE = { role: "assistant", content: { type: "text", text: "sampled" }, model: "none" };
+
+await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, token, timeout }) => {
+  const options = { timeout: timeout * 1000 };
+  const onprogress = ({ progress }) => say({ event: "progress", progress });
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const transports = {
+    stdio: () => new StdioClientTransport({ command: command[0], args: command.slice(1) }),
+    http: () => new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }),
+    sse: () => new SSEClientTransport(new URL(url), { requestInit: { headers } }),
+  };
+  const capabilities = { sampling: {}, elicitation: { form: {}, url: {} }, roots: {} };
+  const client = new Client({ name: "driver", version: "1.0.0" }, { capabilities });
+  client.onerror = (error) => console.error(String(error));
+  client.setRequestHandler(types.CreateMessageRequestSchema, () => SAMPLE);
+  client.setRequestHandler(types.ElicitRequestSchema, () => ({ action: "decline" }));
+  client.setRequestHandler(types.ListRootsRequestSchema, () => ({ roots: [{ uri: "file:///project" }] }));
+  client.setNotificationHandler(types.ResourceUpdatedNotificationSchema, () => say({ event: "updated" }));
+
+  // This SDK leaves paging to its caller.
+  async function list({ kind }) {
+    const names = [];
+    for (const cursors = [undefined]; cursors.length <= 64; ) {
+      const page = await client[LISTS[kind]]({ cursor: cursors.at(-1) }, options);
+      names.push(...page[kind].map((each) => each.uri ?? each.name));
+      if (cursors.includes(page.nextCursor)) return names;
+      cursors.push(page.nextCursor);
+    }
+    throw new Error("the list does not end");
+  }
+
+  return {
+    connect: () => client.connect(transports[transport](), options),
+    close: () => client.close(),
+    list,
+    call: ({ name, arguments: args }) => client.callTool({ name, arguments: args }, undefined, { ...options, onprogress }),
+    read: ({ uri }) => client.readResource({ uri }, options),
+    prompt: ({ name, arguments: args }) => client.getPrompt({ name, arguments: args }, options),
+    subscribe: ({ uri }) => client.subscribeResource({ uri }, options),
+    set_level: ({ level }) => client.setLoggingLevel(level, options),
+    ping: () => client.ping(options),
+    token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
+  };
+});

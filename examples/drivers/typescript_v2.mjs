@@ -1,0 +1,56 @@
+// A driver for @modelcontextprotocol/client. Copy it and driver_loop.mjs into a project that has the package:
+// mcp-simulator grade -- node typescript_v2.mjs [--legacy]
+import { Client, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { Unsupported, installed, say, serve } from "./driver_loop.mjs";
+
+const ANSWERS = {
+  "sampling/createMessage": { role: "assistant", content: { type: "text", text: "sampled" }, model: "none" },
+  "elicitation/create": { action: "decline" },
+  "roots/list": { roots: [{ uri: "file:///project" }] },
+};
+
+function newTransport({ transport, url, command }, headers) {
+  if (transport === "stdio") return new StdioClientTransport({ command: command[0], args: command.slice(1) });
+  const Transport = transport === "sse" ? SSEClientTransport : StreamableHTTPClientTransport;
+  return new Transport(new URL(url), { requestInit: { headers } });
+}
+
+await serve(installed("@modelcontextprotocol/client"), (settings) => {
+  const headers = settings.token ? { Authorization: `Bearer ${settings.token}` } : {};
+  const options = { timeout: settings.timeout * 1000 };
+  // The SDK speaks 2026-07-28 only when it is asked to.
+  const mode = process.argv.includes("--legacy") || settings.transport === "sse" ? "legacy" : "auto";
+  const client = new Client(
+    { name: "driver", version: "1.0.0" },
+    { capabilities: { sampling: {}, elicitation: { form: {}, url: {} }, roots: {} }, versionNegotiation: { mode } },
+  );
+  for (const [method, answer] of Object.entries(ANSWERS)) client.setRequestHandler(method, () => answer);
+  client.setNotificationHandler("notifications/resources/updated", () => say({ event: "updated" }));
+  client.onerror = (error) => console.error(String(error));
+
+  const isStateless = () => client.getProtocolEra() === "modern";
+  const inSession = (method) => (action) => (isStateless() ? Promise.reject(new Unsupported()) : method(action));
+  const lists = {
+    tools: async () => (await client.listTools(undefined, options)).tools.map((tool) => tool.name),
+    resources: async () => (await client.listResources(undefined, options)).resources.map((resource) => resource.uri),
+    prompts: async () => (await client.listPrompts(undefined, options)).prompts.map((prompt) => prompt.name),
+  };
+  const callOptions = { ...options, onprogress: ({ progress }) => say({ event: "progress", progress }) };
+
+  return {
+    connect: () => client.connect(newTransport(settings, headers), options),
+    close: () => client.close(),
+    list: ({ kind }) => lists[kind](),
+    call: (action) => client.callTool({ name: action.name, arguments: action.arguments }, callOptions),
+    read: ({ uri }) => client.readResource({ uri }, options),
+    prompt: (action) => client.getPrompt({ name: action.name, arguments: action.arguments }, options),
+    async subscribe({ uri }) {
+      if (isStateless()) await client.listen({ resourceSubscriptions: [uri] }, options);
+      else await client.subscribeResource({ uri }, options);
+    },
+    set_level: inSession(({ level }) => client.setLoggingLevel(level, options)),
+    ping: inSession(() => client.ping(options)),
+    token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
+  };
+});
