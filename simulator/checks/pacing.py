@@ -1,0 +1,134 @@
+"""Checks on when a client tries again."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from simulator.checks.check import EVERY_REVISION, NO_REAL_CLOCK, Finding, check
+from simulator.checks.parts import Exchange, mapping, next_after
+from simulator.checks.siblings import Siblings
+from simulator.checks.story import CROSSING, Story
+from simulator.protocol.jsonrpc import Json
+
+# So many retries in a row, with less than so many seconds of waiting among them, are a hot loop.
+_HASTE = ((4, 0.08), (9, 1.5))
+_TRY_LATER = (408, 409, 425, 429)
+
+
+class _Attempt(NamedTuple):
+    start: Json
+    failure: Json | None
+
+
+def is_too_soon(waited: float, asked: float) -> bool:
+    """Timers ring a little early, and clocks differ a little."""
+    return waited < 0.9 * asked - 0.02
+
+
+@check(
+    "backs-off",
+    "recovery",
+    "practice",
+    EVERY_REVISION,
+    "https://www.rfc-editor.org/rfc/rfc9110#section-9.2.2",
+    fix="Wait longer after each failure, with jitter, and stop after a few.",
+    unmet="nothing failed twice in a row and was tried again",
+)
+def backs_off(story: Story, _: Siblings) -> Iterator[Finding]:
+    """Waits between retries of a request, a stream or a launch that keeps failing."""
+    for what, attempts in _attempts(story):
+        run: list[_Attempt] = []
+        for attempt in attempts:
+            # One that began before the last had failed is beside it, not a retry of it.
+            if run and (run[-1].failure is None or attempt.start["seq"] < run[-1].failure["seq"]):
+                yield from _judge_retries(story, what, run)
+                run = []
+            run.append(attempt)
+        yield from _judge_retries(story, what, run)
+
+
+def _attempts(story: Story) -> Iterator[tuple[str, list[_Attempt]]]:
+    alike: defaultdict[object, list[Exchange]] = defaultdict(list)
+    failing = {exchange.method or exchange.verb for exchange in story.exchanges if _failure(exchange)}
+    for exchange in story.exchanges:
+        if (exchange.is_request or exchange.verb == "GET") and (exchange.method or exchange.verb) in failing:
+            # Each session has a stream of its own.
+            alike[exchange.conversation if exchange.verb == "GET" else exchange.client, exchange.work].append(exchange)
+    for exchanges in alike.values():
+        yield str(exchanges[0]), [_Attempt(each.entry, _failure(each)) for each in exchanges]
+    launches = [launch.events for launch in story.launches if "launched" in launch.events]
+    yield "the launch", [_Attempt(each["launched"], _crash(each)) for each in launches]
+
+
+def _failure(exchange: Exchange) -> Json | None:
+    status, session = exchange.status or 0, exchange.conversation
+    if status >= 500 or status in _TRY_LATER or (status >= 400 and (exchange.verb == "GET" or status == 401)):
+        return exchange.head
+    if exchange.method == "initialize":
+        # A session that is lost before it has served anything sends its client round again.
+        is_stillborn = session and session.loss and not any(each.result is not None for each in session.work)
+        return exchange.refusal or exchange.cut or (session.loss if session and is_stillborn else None)
+    if exchange.method == "subscriptions/listen" and exchange.refusal:
+        return exchange.refusal
+    # A stream that lasted, or one whose server said when to come back, has not failed.
+    if exchange.cut is None or exchange.result is not None or exchange.names_retry:
+        return None
+    return exchange.cut if exchange.cut["time"] - exchange.time < CROSSING else None
+
+
+def _crash(events: dict[str, Json]) -> Json | None:
+    exit_ = events.get("exited")
+    return exit_ if exit_ and "rule" in exit_ and exit_["time"] - events["launched"]["time"] < CROSSING else None
+
+
+def _judge_retries(story: Story, what: str, run: list[_Attempt]) -> Iterator[Finding]:
+    waits = [after.start["time"] - before.failure["time"] for before, after in pairwise(run) if before.failure]
+    if len(waits) < 2:
+        return
+    evidence = [entry for attempt in run[:4] for entry in attempt]
+    if not story.is_timed:
+        yield Finding("not-observable", NO_REAL_CLOCK, evidence)
+        return
+    for count, least in _HASTE:
+        for start in range(len(waits) - count + 1):
+            if (waited := sum(waits[start : start + count])) < least:
+                message = f"tried {what} {len(run)} times, {count} of the retries with {waited:.3f}s of waiting in all"
+                yield Finding("warn", message, [entry for attempt in run[start : start + 4] for entry in attempt])
+                return
+    if sum(waits) / len(waits) >= _HASTE[0][1] / _HASTE[0][0]:
+        shown = ", ".join(f"{wait:.2f}s" for wait in waits[:6])
+        yield Finding("pass", f"waited between tries of {what}: {shown}", evidence)
+    else:
+        yield Finding("not-observable", f"tried {what} again at once, but too few times to call it a loop", evidence)
+
+
+@check(
+    "honours-retry-after",
+    "recovery",
+    "practice",
+    EVERY_REVISION,
+    "https://www.rfc-editor.org/rfc/rfc9110#section-10.2.3",
+    fix="When a response has Retry-After, wait at least that long before sending the request again.",
+    unmet="no response had a Retry-After header",
+)
+def honours_retry_after(story: Story, _: Siblings) -> Iterator[Finding]:
+    """Waits as long as `Retry-After` says before repeating the request."""
+    put_off = [each for each in story.exchanges if each.head and "retry-after" in mapping(each.head.get("headers"))]
+    alike = defaultdict(list)
+    for exchange in story.exchanges if put_off else ():
+        alike[exchange.client, exchange.work].append(exchange)
+    for exchange in put_off:
+        head = mapping(exchange.head)
+        written = str(head["headers"]["retry-after"]).strip()
+        repeat = next_after(alike[exchange.client, exchange.work], head["seq"])
+        if repeat is None:
+            yield Finding("not-observable", f"the client did not send {exchange} again", (exchange, head))
+        elif not story.is_timed:
+            yield Finding("not-observable", NO_REAL_CLOCK, (head, repeat))
+        elif not (written.isascii() and written.isdigit()):
+            yield Finding("not-observable", "only a Retry-After in seconds is judged", (head, repeat))
+        else:
+            waited = repeat.time - head["time"]
+            message = f"sent {exchange} again after {waited:.3f}s; Retry-After asked for {written:.20}s"
+            yield Finding("warn" if is_too_soon(waited, float(written)) else "pass", message, (exchange, head, repeat))

@@ -1,0 +1,158 @@
+"""Checks on how a client returns to an event stream that the server broke off."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from simulator.checks.check import NO_REAL_CLOCK, Finding, check
+from simulator.checks.envelopes import STREAMABLE_SESSIONS
+from simulator.checks.pacing import is_too_soon
+from simulator.checks.parts import Conversation, Exchange, in_order
+from simulator.checks.siblings import Siblings
+from simulator.checks.story import PATIENCE, Story
+from simulator.protocol.jsonrpc import Json
+
+_LAST_EVENT_ID = "last-event-id"
+_POLLING = "2025-11-25/basic/transports#sending-messages-to-the-server"
+
+
+@dataclass
+class _Stream:
+    """A run of events, as it stands at one moment. It outlives any one response."""
+
+    # The POST whose reply it carries, or None for the session's own stream.
+    request: Exchange | None
+    # The response that carries it now.
+    response: Exchange | None = None
+    last_event: Json | None = None
+    retry: Json | None = None
+    # The seq of each of its events, by id; and of the newest that the client has shown that it has.
+    seqs: dict[str, int] = field(default_factory=dict)
+    acknowledged: int = 0
+
+    @property
+    def is_broken(self) -> bool:
+        response = self.response
+        if response is None or response.hung_up is not None:
+            return False
+        return bool(response.cut or response.is_spoiled or (response.verb == "GET" and response.refusal))
+
+
+def _comebacks(session: Conversation) -> Iterator[tuple[_Stream, Exchange | None]]:
+    """Each stream that was broken off, as it then stood, and the GET that came back for it if one did."""
+    by_number = {exchange.entry.get("exchange"): exchange for exchange in session.exchanges}
+    own, latest_reply = _Stream(None), None
+    replies: dict[Exchange, _Stream] = {}
+    by_event: dict[str, _Stream] = {}
+    gets = (exchange for exchange in session.exchanges if exchange.verb == "GET")
+    for item in in_order(gets, session.events):
+        if isinstance(item, Exchange):
+            stream = by_event.get(item.headers.get(_LAST_EVENT_ID, ""), own)
+            # With its own stream open, a client has only one reason for another GET.
+            if stream is own and own.response and not _has_ended(own.response, item) and latest_reply:
+                stream = latest_reply
+            if stream.is_broken and stream.response and _has_ended(stream.response, item):
+                yield replace(stream), item
+            stream.response = item
+            stream.acknowledged = max(stream.acknowledged, stream.seqs.get(item.headers.get(_LAST_EVENT_ID, ""), 0))
+            continue
+        origin, stream = by_number.get(item["exchange"]) if "exchange" in item else None, own
+        if origin is not None and origin.verb == "GET":
+            stream = by_event.get(origin.headers.get(_LAST_EVENT_ID, ""), own)
+        elif origin is not None and (item["channel"] == "reply" or origin in replies):
+            stream = replies.setdefault(origin, _Stream(origin, origin))
+            latest_reply = stream if stream.is_broken else latest_reply
+        if "retry" in item:
+            stream.retry = item
+        if "event_id" in item:
+            stream.last_event, by_event[item["event_id"]] = item, stream
+            stream.seqs.setdefault(item["event_id"], item["seq"])
+    for stream in replies.values():
+        if stream.is_broken and stream.response is stream.request:
+            yield stream, None
+
+
+def _has_ended(response: Exchange, by: Exchange) -> bool:
+    ends = (response.cut, response.stream_closed, response.refusal, response.reply)
+    return any(end is not None and end["seq"] < by.seq for end in ends)
+
+
+def _over_http(story: Story) -> list[Conversation]:
+    return [each for each in story.sessions if each.events and each.initialize and each.client.transport == "http"]
+
+
+@check(
+    "honours-sse-retry",
+    "recovery",
+    "MUST",
+    STREAMABLE_SESSIONS,
+    _POLLING,
+    fix="Keep the last retry field of a stream, and wait that many milliseconds before reconnecting to it.",
+    unmet="the client came back to no stream that had a retry field",
+)
+def honours_sse_retry(story: Story, _: Siblings) -> Iterator[Finding]:
+    """Waits as long as an event's `retry` says before reconnecting. A MUST in 2025-11-25."""
+    for session in _over_http(story):
+        for stream, comeback in _comebacks(session):
+            retry, response = stream.retry, stream.response
+            if retry is None or comeback is None or response is None:
+                continue
+            has_read_it = stream.seqs.get(comeback.headers.get(_LAST_EVENT_ID, ""), 0) >= retry["seq"]
+            if not story.is_timed:
+                yield Finding("not-observable", NO_REAL_CLOCK, (retry, comeback))
+                continue
+            waited = comeback.time - max(retry["time"], (response.cut or response.entry)["time"])
+            message = f"reconnected after {waited * 1000:.0f}ms; retry asked for {retry['retry']}ms"
+            if not is_too_soon(waited, retry["retry"] / 1000):
+                yield Finding("pass", message, (retry, comeback))
+            # A reset may destroy what was sent just before it.
+            elif has_read_it or response.is_cut_cleanly:
+                is_required = session.revision and session.revision.primes_streams and retry["seq"] > response.seq
+                yield Finding("fail" if is_required else "warn", message, (retry, response.cut, comeback))
+
+
+@check(
+    "resumes-from-last-event",
+    "recovery",
+    "SHOULD",
+    STREAMABLE_SESSIONS,
+    "2025-11-25/basic/transports#resumability-and-redelivery",
+    fix="Keep each stream's last event id across reconnects, and send it as Last-Event-ID on a GET.",
+    unmet="no stream was broken off after an event id",
+)
+def resumes_from_last_event(story: Story, _: Siblings) -> Iterator[Finding]:
+    """Resumes a broken stream with a GET that names the last event it received."""
+    for session in _over_http(story):
+        last_alike = {request.work: request for request in session.requests}
+        for stream, comeback in _comebacks(session):
+            last, response = stream.last_event, stream.response
+            if last is None or response is None:
+                continue
+            if comeback is None:
+                yield _never_resumed(story, session, stream, last_alike[response.work] if response.is_request else None)
+                continue
+            named = stream.seqs.get(comeback.headers.get(_LAST_EVENT_ID, ""), 0)
+            # Only after a clean end is it certain that the last event arrived.
+            is_certain = response.is_cut_cleanly and not response.is_spoiled
+            known = stream.seqs[last["event_id"]] if is_certain else stream.acknowledged
+            if response.refusal is not None and not named:
+                continue
+            if named < known:
+                how = "from an older event than" if named else "with no Last-Event-ID, though it had"
+                yield Finding("warn", f"reconnected {how} {last['event_id']}", (last, response.cut, comeback))
+            elif named:
+                yield Finding("pass", "resumed with Last-Event-ID", (last, response.cut, comeback))
+            else:
+                yield Finding("not-observable", "the cut may have destroyed the event id", (last, comeback))
+
+
+def _never_resumed(story: Story, session: Conversation, stream: _Stream, repeat: Exchange | None) -> Finding:
+    request, last = stream.request, stream.last_event
+    cut = request and request.cut
+    is_owed = request and request.is_cut_cleanly and not request.cancellation and session.loss is None
+    if request and cut and is_owed and session.revision and session.revision.primes_streams:
+        if repeat is not None and repeat.seq > cut["seq"]:
+            return Finding("warn", f"sent {request} again instead of resuming it", (last, cut, repeat), _POLLING)
+        wait = PATIENCE + (stream.retry["retry"] / 1000 if stream.retry else 0)
+        if story.is_later(session.requests[-1].time, cut["time"], wait):
+            return Finding("warn", f"went on and never resumed {request}", (last, cut, session.requests[-1]), _POLLING)
+    return Finding("not-observable", f"the client did not come back for the reply to {request}", (last, cut))

@@ -1,0 +1,54 @@
+"""`--json`, `--junit` and `--html`, for every command that ends in a report."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from simulator.cli.options import UsageError
+
+if TYPE_CHECKING:
+    from simulator.reports.case import Case
+
+# Each option's renderer, which is imported only if it is asked for, and its help.
+_FORMATS = {
+    "json": ("simulator.reports.json_report", "render_json", "write the report as JSON"),
+    "junit": ("simulator.reports.junit", "render_junit", "write the report as JUnit XML"),
+    "html": ("simulator.reports.html", "render_html", "write the report as one self-contained page"),
+}
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    for name, (_, _, summary) in _FORMATS.items():
+        parser.add_argument(f"--{name}", type=_writable, metavar="FILE", help=summary)
+
+
+def write_reports(arguments: argparse.Namespace, cases: Sequence["Case"], title: str) -> None:
+    """Writes all that it can, then raises UsageError for any that it could not."""
+    problems = []
+    for name, (module, function, _) in _FORMATS.items():
+        if (path := getattr(arguments, name)) is None:
+            continue
+        text = getattr(import_module(module), function)(cases, title)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", errors="backslashreplace")
+        except OSError as error:
+            problems.append(f"cannot write {path}: {error.strerror}")
+    if problems:
+        raise UsageError("; ".join(problems))
+
+
+def _writable(text: str) -> Path:
+    """Refused at the start, rather than after a long run."""
+    path = Path(text)
+    if os.path.isdir(path):
+        raise argparse.ArgumentTypeError(f"{text!r} is a directory")
+    nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+    if nearest != path and not nearest.is_dir():
+        raise argparse.ArgumentTypeError(f"cannot write {text!r}: {nearest} is not a directory")
+    if not os.access(nearest, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write {text!r}: permission denied")
+    return path

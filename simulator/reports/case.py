@@ -1,0 +1,94 @@
+"""What every report is made from: one server's run, and what was made of it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypeAlias
+
+from simulator.checks import Assessment, assess
+from simulator.protocol.jsonrpc import Json
+
+Status: TypeAlias = Literal["pass", "warn", "fail", "error", "skipped"]
+STATUSES: tuple[Status, ...] = ("pass", "warn", "fail", "error", "skipped")
+
+
+@dataclass(frozen=True)
+class ActionOutcome:
+    """One action of a `drive`, and what the client made of it."""
+
+    action: str
+    expected: str
+    outcome: str
+    is_ok: bool
+    message: str = ""
+    # An unmet expectation that is good practice rather than a requirement.
+    is_minor: bool = False
+
+    @property
+    def verdict(self) -> Literal["pass", "warn", "fail"]:
+        return "pass" if self.is_ok else "warn" if self.is_minor else "fail"
+
+
+@dataclass
+class Case:
+    name: str
+    profile: str
+    transport: str
+    entries: Sequence[Json] = ()
+    verdicts: Sequence[Json] = ()
+    timing: Json = field(default_factory=dict)
+    # The reason for each rule that should have fired and did not.
+    unfired: Mapping[str, str] = field(default_factory=dict)
+    actions: Sequence[ActionOutcome] = ()
+    # The shell command that runs this case alone.
+    reproduce: str | None = None
+    # A failure that no verdict or action shows, such as the exit status of the command under `run`.
+    failure: str | None = None
+    # Why the case says nothing of the client: the simulator had an error, or the driver broke its protocol.
+    error: str | None = None
+    # Why the case does not apply to this client.
+    skipped: str | None = None
+    seconds: float = 0
+
+    @classmethod
+    def of(cls, entries: Sequence[Json], **given: Any) -> Self:
+        """Judges a journal. Any field that is given stands in place of what the journal says."""
+        return cls._assessed(entries, assess([entries])[0], given)
+
+    @classmethod
+    def of_siblings(cls, journals: Sequence[Sequence[Json]]) -> list[Self]:
+        """Judges the journals of servers that one host may have used together."""
+        return [cls._assessed(entries, each, {}) for entries, each in zip(journals, assess(journals), strict=True)]
+
+    @classmethod
+    def _assessed(cls, entries: Sequence[Json], assessment: Assessment, given: Json) -> Self:
+        start = next((entry for entry in entries if entry["kind"] in ("start", "truncated")), {})
+        stop = next((entry for entry in reversed(entries) if entry["kind"] == "stop"), {})
+        error = next((entry for entry in entries if entry["kind"] == "error"), None)
+        transports = dict.fromkeys(entry["transport"] for entry in entries if "transport" in entry)
+        fields = {
+            "name": entries[0]["server"] if entries else "default",
+            "profile": start.get("profile", "unknown"),
+            "transport": "+".join(transports) or "none",
+            "verdicts": assessment.verdicts,
+            "timing": assessment.timing,
+            "unfired": stop.get("unfired", {}),
+            "error": error and f"the simulator had an error, which is not a scripted fault: {error['error']}",
+            "seconds": entries[-1]["time"] - entries[0]["time"] if entries else 0,
+        }
+        return cls(entries=entries, **fields | given)
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(verdict["verdict"] for verdict in self.verdicts)
+
+    @property
+    def status(self) -> Status:
+        if self.error:
+            return "error"
+        if self.skipped:
+            return "skipped"
+        verdicts = {*self.counts, *(action.verdict for action in self.actions)}
+        if self.failure or self.unfired or "fail" in verdicts:
+            return "fail"
+        return "warn" if "warn" in verdicts else "pass"

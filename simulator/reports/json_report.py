@@ -1,0 +1,52 @@
+"""Cases as JSON. docs/reports.md describes the format."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from simulator import __version__
+from simulator.protocol.jsonrpc import Json
+from simulator.reports.case import STATUSES, Case
+
+FORMAT = 1
+
+
+def render_json(cases: Sequence[Case], title: str) -> str:
+    counts = Counter(case.status for case in cases)
+    report = {
+        "format": FORMAT,
+        "simulator": __version__,
+        "title": title,
+        "summary": {status: counts[status] for status in STATUSES},
+        "cases": [_case(case) for case in cases],
+    }
+    return json.dumps(report, indent=2) + "\n"
+
+
+def _case(case: Case) -> Json:
+    cited = {seq for each in case.verdicts if each["verdict"] in ("fail", "warn") for seq in each["evidence"]}
+    return {
+        "name": case.name,
+        "profile": case.profile,
+        "transport": case.transport,
+        "status": case.status,
+        "seconds": round(case.seconds, 6),
+        "failure": case.failure,
+        "error": case.error,
+        "skipped": case.skipped,
+        "reproduce": case.reproduce,
+        "unfired": dict(case.unfired),
+        "actions": [
+            {
+                "action": each.action,
+                "expected": each.expected,
+                "outcome": each.outcome,
+                "verdict": each.verdict,
+                "message": each.message,
+            }
+            for each in case.actions
+        ],
+        "verdicts": list(case.verdicts),
+        "timing": case.timing,
+        "evidence": [entry for entry in case.entries if entry["seq"] in cited],
+    }

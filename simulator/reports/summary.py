@@ -1,0 +1,59 @@
+"""Cases for a terminal: what went wrong in full, and the rest in a few lines."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from simulator.reports.case import STATUSES, ActionOutcome, Case
+from simulator.reports.terminal import harmless, paint
+from simulator.reports.timeline import unfired_lines
+from simulator.reports.verdicts import STYLES, explain_failures
+
+_WIDTH = 110
+
+
+def render_cases(cases: Sequence[Case], *, colour: bool = False) -> str:
+    blocks = [render_case(case, colour=colour) for case in cases]
+    if len(cases) > 1:
+        counts = Counter(case.status for case in cases)
+        blocks.append(
+            f"{len(cases)} servers: " + ", ".join(f"{counts[each]} {each}" for each in STATUSES if counts[each])
+        )
+    return "\n\n".join(blocks)
+
+
+def render_case(case: Case, *, colour: bool = False) -> str:
+    about = case.transport if case.name == case.profile else f"{case.profile}, {case.transport}"
+    heading = f"{_word(case.status.upper(), colour)} {paint(harmless(case.name), 'bold', colour)} ({harmless(about)})"
+    return f"{heading}\n{textwrap.indent(chr(10).join(_body(case, colour)), '  ')}".rstrip()
+
+
+def action_line(action: ActionOutcome) -> str:
+    said = f": {harmless(action.message, 300)}" if action.message else ""
+    return harmless(f"{action.action}: expected {action.expected}, got {action.outcome}") + said
+
+
+def _word(word: str, colour: bool) -> str:
+    return paint(word, STYLES.get(word.lower(), "dim"), colour)
+
+
+def _body(case: Case, colour: bool) -> Iterator[str]:
+    yield from (harmless(note, 2000) for note in (case.error, case.skipped, case.failure) if note)
+    yield from (paint(line, "red", colour) for line in unfired_lines(dict(case.unfired)))
+    yield from (f"{_word(each.verdict, colour)} {action_line(each)}" for each in case.actions if not each.is_ok)
+    for word in ("fail", "warn"):
+        if found := [verdict for verdict in case.verdicts if verdict["verdict"] == word]:
+            yield explain_failures(found, case.entries, colour=colour) + "\n"
+    if passed := [verdict["check"] for verdict in case.verdicts if verdict["verdict"] == "pass"]:
+        names = textwrap.wrap(", ".join(passed), _WIDTH, break_on_hyphens=False)
+        yield f"{_word('pass', colour)} " + "\n     ".join(names)
+    for verdict in case.verdicts:
+        if verdict["verdict"] == "not-observable":
+            yield paint(f"not-observable {verdict['check']}: {harmless(verdict['message'])}", "dim", colour)
+    if count := case.counts["not-exercised"]:
+        yield paint(f"not-exercised {count} {'check' if count == 1 else 'checks'}", "dim", colour)
+    if case.timing:
+        shown = (f"{name} {each['median'] * 1000:,.1f}ms (of {each['count']:,})" for name, each in case.timing.items())
+        yield f"median times: {', '.join(shown)}"
+    if case.reproduce and case.status not in ("pass", "skipped"):
+        yield f"Reproduce: {harmless(case.reproduce)}"
