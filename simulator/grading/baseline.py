@@ -25,7 +25,7 @@ def findings_of(case: Case) -> Findings:
     found = {each["check"]: each["verdict"] for each in case.verdicts if each["verdict"] in _RANKS}
     for action in case.actions:
         if not action.is_ok and found.get(key := f"action: {action.action}") != "fail":
-            found[key] = "warn" if action.is_minor else "fail"
+            found[key] = action.verdict
     return found
 
 

@@ -41,7 +41,7 @@ def totals(cases: Sequence[Case], colour: bool) -> str:
     by_check: dict[str, Counter[str]] = defaultdict(Counter)
     for case in cases:
         if not (case.error or case.skipped):
-            actions = {"pass" if each.is_ok else "warn" if each.is_minor else "fail" for each in case.actions}
+            actions = {each.verdict for each in case.actions}
             by_check["(actions)"][next((word for word in _BAD if word in actions), "pass")] += 1
             for each in case.verdicts:
                 by_check[each["check"]][each["verdict"]] += 1
@@ -76,7 +76,7 @@ def _heading(case: Case, colour: bool) -> str:
 
 
 def _action_line(action: ActionOutcome, colour: bool) -> str:
-    word = _word("pass" if action.is_ok else "warn" if action.is_minor else "fail", colour)
+    word = _word(action.verdict, colour)
     return f"  {word} {harmless(action.action)} -> {action.outcome}{action.message and ': '}{harmless(action.message)}"
 
 
