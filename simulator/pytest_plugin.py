@@ -22,7 +22,8 @@ def mcp_simulator(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Sim
     from simulator.api import Simulator, SimulatorError
     from simulator.reports.timeline import unfired_lines
 
-    servers = request.node.stash[_SERVERS] = []
+    servers: list[Simulator] = []
+    request.node.stash[_SERVERS] = servers
     must_have_fired = []
 
     def start(*arguments: Any, must_fire: bool = True, **keywords: Any) -> Simulator:

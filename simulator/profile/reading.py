@@ -33,6 +33,13 @@ _MARKS = (
 _JSON_ONLY = r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]"
 
 
+class _MergeKey(str):
+    """An unquoted `<<`. In quotes, as in JSON, it is a key like any other."""
+
+
+_MERGE = _MergeKey("<<")
+
+
 class WrittenNumber(float):
     """Keeps its spelling, so that `version: 1.10` does not become "1.1" where text is wanted."""
 
@@ -134,6 +141,8 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             is_plain = not event.style and event.tag is None and not self._wants_key()
             value = scalar(event.value) if is_plain else event.value
+            if value == "<<" and not event.style and self._wants_key():
+                value = _MERGE
             weight = 1 + len(event.value) // 64
             self._count(weight, 0, where)
             self._finish(value, event.anchor, weight, 0, where)
@@ -185,7 +194,7 @@ class _Builder:
             parent.key = (value, where)
         else:
             (key, key_place), parent.key = parent.key, None
-            if key == "<<" and isinstance(value, dict | list):
+            if key is _MERGE:
                 parent.merged = value
             else:
                 parent.node.put(key, value, key_place)
