@@ -50,8 +50,8 @@ def reinitializes_after_expiry(story: Story, _: Siblings) -> Iterator[Finding]:
         stuck = _stuck_request(story, session, sign, renewal) if sign else None
         if refused is not None and stuck is not None:
             is_required = refused.status == 404 and refused.transport == "http"
-            what = "initialize with its old id" if stuck.method == "initialize" else f"{stuck} in it"
-            message = f"after {'a 404 for' if is_required else 'losing'} {session}, sent {what} and began no new one"
+            cause = f"{session} got a 404" if is_required else f"{session} was lost"
+            message = f"{cause}, and the client sent {stuck} in that same session instead of beginning a new one"
             yield Finding("fail" if is_required else "warn", message, (refused, sign, stuck, stuck.answer))
         elif renewal is not None:
             yield Finding("pass", f"began a new session after losing {session}", (refused, loss, renewal))

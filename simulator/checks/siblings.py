@@ -13,7 +13,8 @@ class Siblings:
         self._stories = list(stories)
 
     def issuer(self, session_id: str, asker: Story) -> Story | None:
-        return next((story for story in self._issuers.get(session_id, ()) if story is not asker), None)
+        """Never the same server before a reset, whose ids a client may rightly still hold."""
+        return next((story for story in self._issuers.get(session_id, ()) if story.name != asker.name), None)
 
     def alongside(self, conversation: Conversation, asker: Story, time: float) -> Iterator[tuple[Story, Conversation]]:
         """What the same client had open with other servers at that time on the asker's clock.

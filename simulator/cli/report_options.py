@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simulator.cli.options import UsageError
+from simulator.reports.terminal import wants_colour
 
 if TYPE_CHECKING:
     from simulator.reports.case import Case
@@ -31,6 +33,9 @@ def write_reports(arguments: argparse.Namespace, cases: Sequence["Case"], title:
     for name, (module, function, _) in _FORMATS.items():
         if (path := getattr(arguments, name)) is None:
             continue
+        if (journal := getattr(arguments, "journal", None)) and os.path.realpath(journal) == os.path.realpath(path):
+            problems.append(f"--{name} would overwrite the journal {path}, which is left as it is")
+            continue
         text = getattr(import_module(module), function)(cases, title)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -39,6 +44,19 @@ def write_reports(arguments: argparse.Namespace, cases: Sequence["Case"], title:
             problems.append(f"cannot write {path}: {error.strerror}")
     if problems:
         raise UsageError("; ".join(problems))
+
+
+def conclude(arguments: argparse.Namespace, cases: Sequence["Case"], title: str, preface: Sequence[str] = ()) -> int:
+    """Prints the cases, writes their reports, and gives the exit status."""
+    from simulator.reports.summary import render_cases
+
+    try:
+        print(*preface, render_cases(cases, colour=wants_colour(sys.stdout)), sep="\n\n", flush=True)
+    except BrokenPipeError:
+        # As under `| head`, which must neither lose the reports nor turn a failure into status 0.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    write_reports(arguments, cases, title)
+    return int(any(case.status in ("fail", "error") for case in cases))
 
 
 def _writable(text: str) -> Path:

@@ -92,3 +92,28 @@ class Case:
         if self.failure or self.unfired or "fail" in verdicts:
             return "fail"
         return "warn" if "warn" in verdicts else "pass"
+
+
+def has_client(entries: Sequence[Json]) -> bool:
+    return any("transport" in entry for entry in entries)
+
+
+def without_idle_runs(journals: Sequence[Sequence[Json]]) -> list[Sequence[Json]]:
+    """Leaves out an unused stretch before or after a reset, and an unused default server with no fault to fire."""
+    used = {entries[0]["server"] for entries in journals if has_client(entries)}
+
+    def is_idle(entries: Sequence[Json]) -> bool:
+        name = entries[0]["server"]
+        is_spare = name in used or (bool(used) and name == "default" and not entries[-1].get("unfired"))
+        return is_spare and not has_client(entries) and all(entry["kind"] != "error" for entry in entries)
+
+    return [entries for entries in journals if not is_idle(entries)]
+
+
+def number_namesakes(cases: Sequence[Case]) -> None:
+    """A server has a case for each time that it was started."""
+    totals, seen = Counter(case.name for case in cases), Counter[str]()
+    for case in cases:
+        seen[case.name] += 1
+        if totals[case.name] > 1:
+            case.name = f"{case.name} #{seen[case.name]}"

@@ -1,0 +1,39 @@
+"""Prints the timeline and the verdicts of a journal that `--journal` or the control API has saved."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from simulator.cli.options import UsageError
+from simulator.cli.report_options import add_report_options, conclude
+from simulator.reports.case import Case, number_namesakes, without_idle_runs
+from simulator.reports.saved import JournalError, read_saved
+from simulator.reports.terminal import harmless, paint, wants_colour
+from simulator.reports.timeline import timeline_line
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("journal", type=Path, metavar="JOURNAL", help="a file written by --journal")
+    parser.add_argument("--quiet", action="store_true", help="no timeline")
+    add_report_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    path, colour = arguments.journal, wants_colour(sys.stdout)
+    try:
+        saved = read_saved(path)
+        cases = [case for group in saved.groups for case in Case.of_siblings(without_idle_runs(group))]
+        number_namesakes(cases)
+        timelines = [] if arguments.quiet else [_timeline(case, colour) for case in cases]
+    except JournalError as error:
+        raise UsageError(str(error)) from None
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise UsageError(f"{path} is damaged: an entry lacks a field, or has a wrong one ({error!r})") from None
+    for note in saved.notes:
+        print(f"mcp-simulator: {note}", file=sys.stderr)
+    return conclude(arguments, cases, f"mcp-simulator report {path.name}", preface=timelines)
+
+
+def _timeline(case: Case, colour: bool) -> str:
+    lines = (f"{entry['seq']:>6}{line}" for entry in case.entries if (line := timeline_line(entry, colour=colour)))
+    return "\n".join([paint(harmless(case.name), "bold", colour), *lines])

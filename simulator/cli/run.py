@@ -1,0 +1,128 @@
+"""Serves a profile while COMMAND runs, then prints the verdicts on its client.
+
+`{url}` in COMMAND becomes the MCP URL. COMMAND also gets MCP_SIMULATOR_URL, MCP_SIMULATOR_COMMAND (the argv of a
+stdio server, as JSON) and MCP_SIMULATOR_CONTROL_URL.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+
+from simulator.cli.command_tree import CommandTree, comes_from_the_keyboard
+from simulator.cli.options import UsageError
+from simulator.cli.report_options import add_report_options, conclude
+from simulator.cli.serving import TOKEN_VARIABLE, Serving, add_serving_options
+from simulator.engine.journal import Journal
+from simulator.hosting.launching import attach_command
+from simulator.hosting.loop import new_event_loop
+from simulator.protocol.jsonrpc import Json
+from simulator.reports.case import Case, has_client, number_namesakes, without_idle_runs
+
+_PASSED_ON = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+# How long the command has to act on a signal before it is killed.
+_GRACE_SECONDS = 10
+# The command's exit can overtake the end of its connections, and of the stdio servers that it launched.
+_SETTLE_SECONDS = 0.05
+_MOST_SETTLES = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND..."
+    add_serving_options(parser, 0)
+    add_report_options(parser)
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND", help="a client, or a test suite")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    argv = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not argv:
+        raise UsageError("say what to run: mcp-simulator run -p PROFILE -- COMMAND...")
+    running = _Run(arguments)
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        status = runner.run(running.serve_during(argv))
+    cases = Case.of_siblings(without_idle_runs([list(journal.entries()) for journal in running.journals]))
+    number_namesakes(cases)
+    if status != 0:
+        cases[0].failure = f"the command {_ending(status)}"
+    elif not any(has_client(case.entries) for case in cases):
+        print("mcp-simulator: no client connected; give it {url} or $MCP_SIMULATOR_URL", file=sys.stderr)
+    return conclude(arguments, cases, f"mcp-simulator run: {cases[0].profile}") or int(running.serving.has_failed)
+
+
+class _Run:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._tree: CommandTree | None = None
+        self.serving = Serving(arguments, lambda: self._on_signal(signal.SIGTERM))
+        self._hub = self.serving.service.hub
+        # Of every server as it starts, so that one which is deleted or reset is still judged.
+        self.journals: list[Journal] = []
+        self._hub.listeners.append(self._keep_journal)
+
+    def _keep_journal(self, entry: Json) -> None:
+        if entry["kind"] == "start":
+            self.journals.append(self._hub.servers[entry["server"]].engine.journal)
+
+    async def serve_during(self, argv: list[str]) -> int:
+        loop = asyncio.get_running_loop()
+        for number in _PASSED_ON:
+            # One that is ignored, as under nohup, stays ignored for the command too.
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                try:
+                    loop.add_signal_handler(number, self._on_signal, number)
+                except NotImplementedError:
+                    signal.signal(number, lambda caught, _: loop.call_soon_threadsafe(self._on_signal, caught))
+        try:
+            async with self.serving.running():
+                if self.serving.has_failed:
+                    raise UsageError("the command was not started")
+                self._tree = self._start(argv)
+                status = await asyncio.to_thread(self._tree.wait)
+                await self._settle()
+        finally:
+            # Only now: a client must not be judged on an end that we gave it.
+            if self._tree is not None:
+                self._tree.end()
+        return status
+
+    def _start(self, argv: list[str]) -> CommandTree:
+        service = self.serving.service
+        assert service.shared is not None
+        environment = os.environ | {
+            "MCP_SIMULATOR_URL": service.url,
+            "MCP_SIMULATOR_COMMAND": json.dumps(attach_command(service.url)),
+            "MCP_SIMULATOR_CONTROL_URL": f"{service.shared.origin}/control",
+        }
+        if self.serving.token is not None:
+            environment[TOKEN_VARIABLE] = self.serving.token
+        program, *rest = (each.replace("{url}", service.url) for each in argv)
+        if sys.platform == "win32":
+            # Only a shell would find `npm.cmd` for `npm`.
+            program = shutil.which(program) or program
+        try:
+            return CommandTree([program, *rest], environment)
+        except OSError as error:
+            raise UsageError(f"cannot run `{program}`: {error.strerror}") from None
+
+    def _on_signal(self, number: int) -> None:
+        if self._tree is not None and not comes_from_the_keyboard(number):
+            self._tree.pass_on(number)
+            asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._tree.kill)
+
+    async def _settle(self) -> None:
+        for _ in range(_MOST_SETTLES):
+            await asyncio.sleep(_SETTLE_SECONDS)
+            if not any(server.engine.pipes for server in self._hub.servers.values()):
+                return
+
+
+def _ending(status: int) -> str:
+    if status > 0:
+        return f"exited with status {status}"
+    with suppress(ValueError):
+        return f"was ended by {signal.Signals(-status).name}"
+    return f"was ended by signal {-status}"
