@@ -22,10 +22,9 @@ _GRACE_SECONDS = 2
 class CommandTree:
     def __init__(self, argv: Sequence[str], environment: Mapping[str, str]) -> None:
         """Starts it, or raises OSError."""
-        # On Linux an orphan then becomes our child. Elsewhere it is known only if it was seen before its parent died.
-        self._adopts_orphans = (
-            sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-        )
+        self._adopts_orphans = _adopt_orphans()
+        # A shell that ends in `exec` leaves us its background jobs, which are none of our business.
+        self._strangers = set(psutil.Process().children(recursive=True))
         self._seen: frozenset[psutil.Process] = frozenset()
         self._process = subprocess.Popen(argv, env=environment)
 
