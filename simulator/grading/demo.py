@@ -1,27 +1,41 @@
 """Plays one profile twice: with the naive client, and with the careful one."""
 
 import asyncio
+from collections.abc import Callable
 
 from simulator.grading.cases import play_case
 from simulator.grading.driver import DEFAULT_TIMEOUT, InProcess
-from simulator.host import CAREFUL, NAIVE, Safeguards
+from simulator.host import CAREFUL, NAIVE
 from simulator.host.driver import Driver
 from simulator.profile.profile import Profile
 from simulator.protocol.jsonrpc import Json
+from simulator.reports.case import ActionOutcome, Case
 from simulator.reports.demo_conversation import Take
 
 # The naive client has no deadlines, so this only sets how long the audience watches it hang.
 _NAIVE_TIMEOUT = 1.5
 
 
+async def play_side(
+    profile: Profile,
+    transport: str,
+    *,
+    is_careful: bool,
+    on_entry: Callable[[Json], None] | None = None,
+    on_outcome: Callable[[ActionOutcome], None] | None = None,
+) -> Case:
+    """One of the two clients, against a server of its own."""
+    driver = InProcess(Driver(CAREFUL if is_careful else NAIVE))
+    timeout = DEFAULT_TIMEOUT if is_careful else _NAIVE_TIMEOUT
+    return await play_case(profile, transport, driver, timeout=timeout, on_entry=on_entry, on_outcome=on_outcome)
+
+
 async def play_demo(profile: Profile, transport: str) -> tuple[Take, Take]:
-    """Both at once, each against a server of its own."""
-    return await asyncio.gather(
-        _play(profile, transport, NAIVE, _NAIVE_TIMEOUT), _play(profile, transport, CAREFUL, DEFAULT_TIMEOUT)
-    )
+    """The naive client and the careful one, both at once."""
+    return await asyncio.gather(_take(profile, transport, is_careful=False), _take(profile, transport, is_careful=True))
 
 
-async def _play(profile: Profile, transport: str, safeguards: Safeguards, timeout: float) -> Take:
+async def _take(profile: Profile, transport: str, *, is_careful: bool) -> Take:
     last_seq = 0
     outcome_seqs: list[int] = []
 
@@ -29,12 +43,7 @@ async def _play(profile: Profile, transport: str, safeguards: Safeguards, timeou
         nonlocal last_seq
         last_seq = entry["seq"]
 
-    case = await play_case(
-        profile,
-        transport,
-        InProcess(Driver(safeguards)),
-        timeout=timeout,
-        on_entry=on_entry,
-        on_outcome=lambda _: outcome_seqs.append(last_seq),
+    case = await play_side(
+        profile, transport, is_careful=is_careful, on_entry=on_entry, on_outcome=lambda _: outcome_seqs.append(last_seq)
     )
     return Take(case, outcome_seqs)

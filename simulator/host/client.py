@@ -7,6 +7,7 @@ from typing import Literal, Self, TypeVar
 
 from simulator.host.backoff import Backoff
 from simulator.host.connection import Connection
+from simulator.host.declarations import KEYS
 from simulator.host.errors import HostError, NotOffered, SessionLost, TransportError, Unauthorized
 from simulator.host.links import link_maker
 from simulator.host.operations import call_tool, in_rounds
@@ -64,7 +65,7 @@ class Client:
         self.options.token = token
         if self.session is not None:
             # What one user was shown is not for the next.
-            self.session.declarations.cached.clear()
+            self.session.declarations.invalidate(*KEYS)
 
     async def list(self, kind: Literal["tools", "resources", "prompts"], *, max_age: float | None = None) -> list[Json]:
         """Every page. By default a cached list serves for as long as its `ttlMs` allows."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from simulator.host.options import Options, log
 from simulator.host.session import Session
 from simulator.host.subscriptions import Subscription, listen_for_list_changes
 from simulator.host.tasks import Tasks
+from simulator.protocol.revisions import Era
 
 
 class Connection:
@@ -29,6 +31,7 @@ class Connection:
         self._ids = itertools.count(1)
         self._repair: asyncio.Task[Session] | None = None
         self._half_open: asyncio.Future[Session] | None = None
+        self._revivals = Backoff(options)
         self._tasks = Tasks()
         self._closing = Tasks()
 
@@ -73,12 +76,15 @@ class Connection:
 
     async def _replace(self) -> Session:
         backoff, limits = Backoff(self._options), self._options.limits
+        era: Era | None = None
         if self.session is not None:
             # First, as some servers allow a client only one session.
             await self._retire(self.session)
+            # A server that had sessions a moment ago need not be probed. If it has changed, `initialize` says so.
+            era = "stateless" if self.session.is_stateless else "handshake"
         while True:
             try:
-                return await self._begin_session()
+                return await self._begin_session(era)
             except TransportError as error:
                 is_worth_waiting = error.is_transient and (error.retry_after or 0) <= limits.longest_backoff
                 if not is_worth_waiting or backoff.failures + 1 >= limits.connect_attempts:
@@ -88,20 +94,21 @@ class Connection:
                         error.args = (f"no session after {backoff.failures + 1} attempts: {error}",)
                     raise
                 log.info("no session yet: %s", error)
+                if era is None and isinstance(error, SessionLost) and self._options.safeguards.fallback:
+                    # Some older servers die of the probe.
+                    era = "handshake"
                 await backoff.wait(error.retry_after)
 
-    async def _begin_session(self) -> Session:
+    async def _begin_session(self, likely_era: Era | None) -> Session:
         before, safeguards = self.session, self._options.safeguards
         session = Session(next(self._generations), self._make_link, self._ids, self._options)
-        # A server that had sessions a moment ago need not be probed. If it has changed, `initialize` says so.
-        known_era = before.revision.era if before and before.revision else None
 
         def on_greeting() -> None:
             if not (half_open := self._half_open_session()).done():
                 half_open.set_result(session)
 
         try:
-            await negotiate(session, known_era, on_greeting)
+            await negotiate(session, likely_era, on_greeting)
             if before is not None and not safeguards.isolation:
                 session.capabilities = before.capabilities | session.capabilities
                 session.declarations.cached = before.declarations.cached
@@ -111,7 +118,8 @@ class Connection:
             await self._retire(session)
             raise
         finally:
-            self._half_open = None if self._half_open is None or self._half_open.done() else self._half_open
+            if self._half_open is not None and self._half_open.done():
+                self._half_open = None
         self.session = session
         if safeguards.recovery and safeguards.resubscription:
             self._tasks.spawn(self._outlive(session))
@@ -134,10 +142,12 @@ class Connection:
 
     async def _outlive(self, session: Session) -> None:
         """The next call replaces a lost session. But a subscriber only listens, and may never make one."""
+        began = time.monotonic()
         await session.rpc.ended.wait()
-        backoff = Backoff(self._options)
+        if time.monotonic() - began > self._options.limits.quiet:
+            self._revivals.reset()
         while self.subscriptions and self.session is session:
-            await backoff.wait()
+            await self._revivals.wait()
             with suppress(HostError):
                 await self.ready(through_the_gate=True)
 

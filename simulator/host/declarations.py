@@ -37,8 +37,8 @@ class Declarations:
             if method == f"notifications/{kind}/list_changed":
                 self.invalidate(kind)
 
-    def invalidate(self, kind: str) -> None:
-        self._notices[kind] += 1
+    def invalidate(self, *kinds: str) -> None:
+        self._notices.update(kinds)
 
     async def get(self, kind: str, max_age: float | None = None) -> list[Json]:
         """With no `max_age`, the list is as old as its `ttlMs` allows."""

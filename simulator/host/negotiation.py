@@ -13,14 +13,14 @@ _STATELESS = REVISIONS[of_era("stateless")[0]]
 _HANDSHAKE = REVISIONS[of_era("handshake")[0]]
 
 
-async def negotiate(session: Session, known_era: Era | None, on_greeting: Callable[[], None]) -> None:
-    """`known_era` is that of the session before. `on_greeting` is called when `initialize` is under way."""
+async def negotiate(session: Session, likely_era: Era | None, on_greeting: Callable[[], None]) -> None:
+    """`on_greeting` is called when `initialize` is under way."""
     options, link = session.options, session.rpc.link
     async with options.deadline("the connection", options.limits.handshake):
         await link.open()
     probe, wanted = None, _HANDSHAKE
     try:
-        if link.carries_stateless and known_era != "handshake":
+        if link.carries_stateless and likely_era != "handshake":
             probe = session.tasks.spawn(_discover(session))
             await asyncio.wait([probe], timeout=options.limits.probe if options.safeguards.fallback else None)
             if probe.done():
@@ -67,10 +67,10 @@ def _revision_after(probe: asyncio.Task[Json], session: Session) -> Revision:
 
 def _says_nothing_of_the_era(error: HostError) -> bool:
     """The server is down or busy, so the same probe is due again."""
-    if not isinstance(error, TransportError) or isinstance(error, SessionLost):
-        return isinstance(error, SessionLost)
+    if not isinstance(error, TransportError):
+        return False
     is_unreachable = error.status is None and not error.may_have_run
-    return is_unreachable or error.status in (429, 502, 503, 504)
+    return is_unreachable or isinstance(error, SessionLost) or error.status in (429, 502, 503, 504)
 
 
 def _supported(error: ProtocolError) -> list[object]:

@@ -63,8 +63,17 @@ def _is_safe_to_repeat(tool: Json) -> bool:
 async def in_rounds(session: Session, method: str, params: Json, headers: dict[str, str] | None = None) -> Json:
     """A request that a stateless server may send back for input. Each round is a new request, with a new id."""
     extra: Json = {}
+    has_started_over = False
     for _ in range(rounds := session.options.limits.input_rounds):
-        result = await session.request(method, params | extra, headers)
+        try:
+            result = await session.request(method, params | extra, headers)
+        except ProtocolError as error:
+            may_start_over = "requestState" in extra and session.options.safeguards.recovery and not has_started_over
+            if error.code != INVALID_PARAMS or not may_start_over:
+                raise
+            # The arguments were good a round ago, so it is the state that has expired.
+            extra, has_started_over = {}, True
+            continue
         # With no `resultType` it is complete, as from an older server.
         kind = result.get("resultType", "complete")
         if kind == "complete" or not session.is_stateless:

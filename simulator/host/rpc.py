@@ -96,14 +96,14 @@ class Rpc:
         try:
             message = jsonrpc.decode(data)
         except ValueError as error:
-            return self._take_noise(data, f"is not JSON in UTF-8 ({error})", reply_to)
+            return self._take_noise(data, f"is not JSON in UTF-8 ({error})")
         for each in message if isinstance(message, list) else [message]:
             if not isinstance(each, dict) or not each.keys() & {"jsonrpc", "result", "error"}:
-                self._take_noise(data, "is not JSON-RPC", reply_to)
+                self._take_noise(data, "is not JSON-RPC")
             elif "method" not in each:
                 self._take_response(each, reply_to)
             elif jsonrpc.flaw(each):
-                self._take_noise(data, "is not a well-formed request or notification", reply_to)
+                self._take_noise(data, "is not a well-formed request or notification")
             elif "id" in each:
                 # The server numbers its requests by itself, so this id says nothing about ours.
                 self._tasks.spawn(self._respond(each))
@@ -111,7 +111,7 @@ class Rpc:
                 self._on_notification(each["method"], each.get("params", {}))
         return None
 
-    def _take_noise(self, data: bytes, problem: str, reply_to: Any) -> None:
+    def _take_noise(self, data: bytes, problem: str) -> None:
         description = f"the server sent something that {problem}: {data[:80]!r}"
         log.warning("%s", description)
         if not self._options.safeguards.tolerance:
@@ -128,7 +128,7 @@ class Rpc:
         if not self.awaits(request_id):
             if self._options.safeguards.tolerance:
                 problem = f"the response has the id {jsonrpc.encode(request_id).decode()}"
-                self._fail(self._meant_for(request_id, reply_to), _error_in(response, InvalidResponse, problem))
+                self._fail(self._meant_for(response, reply_to), _error_in(response, InvalidResponse, problem))
         elif "error" in response:
             self._fail(request_id, _error_in(response, ProtocolError))
         elif "result" in response:
@@ -136,20 +136,20 @@ class Rpc:
         else:
             self._fail(request_id, InvalidResponse("the response has neither a result nor an error"))
 
-    def _meant_for(self, wrong_id: Any, reply_to: Any) -> Any:
-        """The request that a misaddressed response can only belong to. A late or repeated one belongs to none."""
-        if type(wrong_id) is int:
-            return None
-        if reply_to is not None:
-            return reply_to
+    def _meant_for(self, response: Json, reply_to: Any) -> Any:
+        """The request that a misaddressed response can only belong to. A late or a stray one belongs to none."""
+        wrong_id = response.get("id")
         waiting = [
             request_id
             for request_id, (method, _) in self._pending.items()
             if self.awaits(request_id) and method != "subscriptions/listen"
         ]
-        lookalikes = [request_id for request_id in waiting if str(request_id) == wrong_id]
-        suspects = lookalikes or waiting
-        return suspects[0] if len(suspects) == 1 else None
+        for request_id in waiting:
+            if str(request_id) == wrong_id:
+                return request_id
+        if wrong_id is not None and (type(wrong_id) is int or "error" not in response):
+            return None
+        return waiting[0] if reply_to is None and len(waiting) == 1 else reply_to
 
     async def _respond(self, request: Json) -> None:
         if request["method"] == "ping" and not self._options.safeguards.pings:

@@ -20,13 +20,14 @@ from simulator.host.options import Options
 from simulator.host.rpc import Rpc
 from simulator.host.tasks import Tasks
 from simulator.protocol import jsonrpc, stateless
-from simulator.protocol.jsonrpc import METHOD_NOT_FOUND, UNSUPPORTED_VERSION, Json
+from simulator.protocol.jsonrpc import INTERNAL_ERROR, METHOD_NOT_FOUND, UNSUPPORTED_VERSION, Json
 from simulator.protocol.methods import CAPABILITY, advertises, subject_of
 from simulator.protocol.revisions import Revision
 
 # Where there is no HTTP status to go by, there is only the wording: no error code means "no such session".
 _NO_SESSION = re.compile(
-    r"not initiali[sz]ed|before initiali[sz]ation|session.{0,20}(not found|expired)"
+    r"^not initiali[sz]ed|(server|session).{0,20}not initiali[sz]ed|before initiali[sz]ation"
+    r"|session.{0,20}(not found|expired)"
     r"|(no|no valid|missing|invalid|unknown) (mcp-)?session",
     re.IGNORECASE,
 )
@@ -120,7 +121,8 @@ class Session:
             # What discovery said is no longer true.
             is_lost = method in CAPABILITY
         else:
-            is_lost = error.code is not None and _NO_SESSION.search(str(error)) is not None
+            # An internal error can be a tool's, about some session of its own, and after its work.
+            is_lost = error.code not in (None, INTERNAL_ERROR) and _NO_SESSION.search(str(error)) is not None
         return SessionLost(str(error), may_have_run=False) if is_lost else None
 
     async def ping(self) -> None:

@@ -80,9 +80,7 @@ class Listen:
                 self._check(acknowledgement.result())
                 if self._granted.is_set():
                     # Notices that were sent between the two streams are gone.
-                    for kind in KEYS:
-                        if f"{kind}ListChanged" in self._wanted:
-                            session.declarations.invalidate(kind)
+                    session.declarations.invalidate(*(kind for kind in KEYS if f"{kind}ListChanged" in self._wanted))
                 self._granted.set()
             await stream
             raise TransportError("the server has ended the subscription")
@@ -129,6 +127,8 @@ class Subscription:
             await self._subscribe(session)
         except BaseException:
             session.observers.remove(observe)
+            if self._listen is not None:
+                self._listen.stop()
             raise
         if session.options.safeguards.resubscription:
             session.tasks.spawn(self._watch(session, noticed))

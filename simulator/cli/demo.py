@@ -1,0 +1,51 @@
+"""Runs the reference host against a profile, once naive and once careful, and shows the two conversations."""
+
+import argparse
+import shutil
+import sys
+
+from simulator.cli.options import UsageError, add_params_option, require_transport
+from simulator.loading import load_for_drive
+from simulator.reports.demo import render_demo, render_opening
+from simulator.reports.demo_layout import Screen
+from simulator.reports.terminal import wants_colour
+
+# In order of preference.
+_TRANSPORTS = ("http", "stdio", "sse")
+_WIDTH_IN_A_PIPE = 140
+_NARROWEST = 30
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "profile",
+        nargs="?",
+        default="session-expiry",
+        metavar="PROFILE",
+        help="a bundled name, name:variant or a file with a `drive` (default: session-expiry)",
+    )
+    parser.add_argument("--transport", choices=_TRANSPORTS, help="default: the first of these that the profile has")
+    add_params_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    profile = load_for_drive(arguments.profile, dict(arguments.set))
+    if not profile.drive.actions:
+        raise UsageError(f"{profile.name} has no `drive`, so there is nothing for the clients to do")
+    transport = arguments.transport or next((each for each in _TRANSPORTS if each in profile.transports), "http")
+    require_transport(profile, transport)
+    screen = Screen(
+        width=max(_NARROWEST, shutil.get_terminal_size((_WIDTH_IN_A_PIPE, 0)).columns),
+        colour=wants_colour(sys.stdout),
+        unicode=sys.stdout.encoding.lower().startswith("utf"),
+    )
+    print(render_opening(profile, transport, screen), flush=True)
+
+    import asyncio
+
+    from simulator.grading.demo import play_demo
+
+    naive, careful = asyncio.run(play_demo(profile, transport))
+    print(render_demo(profile, naive, careful, screen))
+    # The naive client is meant to fail. If the careful one does, or never meets the fault, nothing was shown.
+    return 0 if careful.case.status in ("pass", "warn") and not naive.case.error else 1
