@@ -1,4 +1,4 @@
-summary: Three tools fail in turn, at the transport, in the protocol and in the tool.
+summary: Three tools fail in three ways, at the transport, in the protocol and in the tool.
 description: >-
   Each of three read-only tools fails on its first call and would work on its second. `get_price` loses its
   connection, or on stdio its process; `get_stock` gets -32603; `get_discount` gives a result with `isError`. A good
@@ -29,6 +29,6 @@ rules:
 drive:
   - connect
   - list: tools
-  - {call: get_price, has: It is 42}
   - {call: get_stock, expect: error}
   - {call: get_discount, expect: tool_error, has: No discount}
+  - {call: get_price, has: It is 42}

@@ -17,7 +17,7 @@ rules:
           ping: {}
           timeout: ${timeout}
           attempts: 3
-          otherwise: &hang-up [expire_sessions, {close: {what: connection}}]
+          otherwise: [expire_sessions, {close: {what: connection}}]
 drive:
   params: {interval: 300ms, timeout: 400ms}
   actions:
@@ -36,7 +36,7 @@ variants:
       - name: keep-alive
         when: {method: tools/call}
         do:
-          - ask: {ping: {}, id: "${request.id}", timeout: "${timeout}", otherwise: *hang-up}
+          - ask: {ping: {}, id: "${request.id}", timeout: "${timeout}", otherwise: [expire_sessions, close]}
     drive:
       params: {timeout: 2s}
       actions:

@@ -51,21 +51,25 @@ variants:
     summary: The first subscriptions/listen is acknowledged, and then ended with a result.
     rules:
       - name: break-listen
-        when: *first
+        when: &first-on-stdio {method: subscriptions/listen, nth: 1, transport: stdio}
         do:
           - answer
           - drop_subscriptions
-          - reply:
+          - &complete
+            reply:
               result: {resultType: complete, _meta: {io.modelcontextprotocol/subscriptionId: "${request.id}"}}
+      - name: break-listen-stream
+        when: &first-on-http {method: subscriptions/listen, nth: 1, transport: http}
+        do: [answer, *complete, close]
   cancelled:
     summary: The first subscriptions/listen is acknowledged, and then ended with notifications/cancelled.
     rules:
       - name: break-listen
-        when: {method: subscriptions/listen, nth: 1, transport: stdio}
+        when: *first-on-stdio
         do:
           - answer
           - drop_subscriptions
           - &cancel {send: {method: notifications/cancelled, params: {requestId: "${request.id}"}}}
       - name: break-listen-stream
-        when: {method: subscriptions/listen, nth: 1, transport: http}
+        when: *first-on-http
         do: [answer, *cancel, close]

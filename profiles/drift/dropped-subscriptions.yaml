@@ -11,7 +11,7 @@ params:
   updates: 2
 rules:
   - name: drop
-    when: &last-update {sent: notifications/resources/updated, nth: "${updates}", per: subscription}
+    when: {sent: notifications/resources/updated, nth: "${updates}", per: subscription}
     do: drop_subscriptions
 drive:
   params: {interval: 200ms}
@@ -24,16 +24,16 @@ variants:
   with-session:
     summary: A subscription is lost with its session.
     description: >-
-      `sim://status` changes every `interval`. After `updates` notifications the whole session is forgotten, and
-      the new one that the client starts has no subscriptions. A good client subscribes again, and reads the
-      resource for what it missed.
+      `sim://status` changes every `interval`. After `updates` notifications the whole first session is forgotten,
+      and the new one that the client starts has no subscriptions. A good client subscribes again, and reads
+      the resource for what it missed.
     legal: true
     lesson: A new session starts with no subscriptions, so renew them.
     server:
       versions: handshake
     rules:
       - name: drop
-        when: *last-update
+        when: {sent: notifications/resources/updated, nth: "${updates}", session: 1}
         do: expire_sessions
     drive:
       params: {interval: 200ms}

@@ -24,3 +24,6 @@ drive:
     - {call: echo, arguments: {text: to the first}}
     - {call: list_customers}
     - {list: tools, has: create_ticket, lacks: create_order}
+    # For a client that starts no new session by itself.
+    - reconnect
+    - {call: create_ticket}

@@ -12,3 +12,12 @@ rules:
   - name: downgrade
     when: {method: initialize, session: 2..}
     do: {change: {server: {versions: "${revision}"}}}
+drive:
+  params: {calls: 1}
+  actions:
+    - connect
+    - {call: echo, arguments: {text: newer revision}}
+    - {call: echo, arguments: {text: older revision}, has: older revision}
+    # For a client that starts no new session by itself.
+    - reconnect
+    - {list: tools, has: echo}

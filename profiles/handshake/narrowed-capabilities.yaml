@@ -39,6 +39,9 @@ variants:
       - {read: "sim://status", expect: error}
       - {list: tools, has: echo, lacks: create_order}
       - {call: echo, arguments: {text: still here}}
+      # For a client that starts no new session by itself.
+      - reconnect
+      - {list: tools, lacks: create_order}
   stateless:
     summary: Capabilities shrink after a restart, with no handshake to say so.
     description: >-

@@ -79,5 +79,5 @@ variants:
     summary: One tool has a name of 128 characters.
     params:
       name: "find_the_customer_record_by_its_id_in_the_regional_archive_including_\
-        closed_accounts_and_merged_duplicates_and_give_all_history"
+        closed_accounts_and_merged_duplicates_and_give_full_history"
       schema: *plain

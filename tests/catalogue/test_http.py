@@ -1,0 +1,212 @@
+import json
+import zlib
+from functools import partial
+from itertools import pairwise
+
+from tests.catalogue.scenes import (
+    HEALTHY_TOOLS,
+    HTTP,
+    IN_A_SESSION,
+    OVER_HTTP,
+    SSE,
+    STATUS,
+    UPDATED,
+    assert_session_is_gone,
+    assert_silent,
+    assert_works,
+    covers,
+    reply_wire,
+)
+
+PLAIN_TEXT = "text/plain; charset=utf-8"
+JSON = "application/json"
+
+
+def summary_of(wire):
+    return wire.status, wire.headers.get("content-type"), wire.body
+
+
+@covers("idle-stream-cut", HTTP, IN_A_SESSION)
+def test_a_cut_stream_can_be_reopened_and_brings_what_was_missed(server):
+    client = server.connect()
+    client.subscribe(STATUS)
+    server.advance("29s")
+    assert client.events.ending is None
+    server.advance("1s")
+    assert (client.events.ending, client.events.messages) == ("fin", [])
+    assert [message["method"] for message in client.open_events().messages] == [UPDATED]
+    assert_works(client)
+
+
+@covers("stream-conflict", HTTP, IN_A_SESSION)
+def test_every_get_after_the_cut_is_a_conflict(server):
+    client = server.connect()
+    server.advance("5s")
+    assert (client.events.status, client.events.ending) == (200, "fin")
+    assert [client.open_events().status for _ in range(2)] == [409, 409]
+    assert_works(client)
+    assert server.connect().events.status == 200
+
+
+@covers("ping-only-stream", HTTP, IN_A_SESSION)
+def test_each_stream_has_one_empty_ping_and_ends(server):
+    client = server.connect()
+    for _ in range(3):
+        server.advance("100ms")
+        assert (client.events.events, client.events.ending) == ([{"event": "ping", "data": ""}], "end")
+        client.open_events()
+    assert_works(client)
+
+
+@covers("dead-connection", OVER_HTTP)
+def test_the_connection_of_the_second_call_goes_mute(server):
+    client = server.connect()
+    assert_works(client)
+    call = client.call("echo", text="void")
+    server.advance("1h")
+    assert_silent(call)
+    assert (call.http.status, call.http.is_connection_muted) == (None, True)
+    assert_works(client)
+
+
+@covers(
+    {
+        "resumed-stream": [True],
+        "resumed-stream:cut-again": [False, True],
+        "resumed-stream:endless": [False] * 10,
+    },
+    HTTP,
+    IN_A_SESSION,
+)
+def test_the_result_waits_for_a_resume(server):
+    client = server.connect()
+    call = client.call("create_order", item="lamp")
+    [priming] = call.http.events
+    assert (priming["retry"], priming["data"], call.http.ending) == ("1000", "", "end")
+    for brings_result in server.expected:
+        resumed = client.open_events(priming["id"])
+        assert (resumed.status, resumed.ending, len(resumed.events)) == (200, "end", int(brings_result))
+        assert (call.response is not None) == brings_result
+    assert server.executions("create_order") == 1
+
+
+@covers(
+    {
+        "no-event-stream": (405, None, b""),
+        "no-event-stream:not-found": (404, PLAIN_TEXT, b"Not Found"),
+        "no-event-stream:not-acceptable": (406, PLAIN_TEXT, b"Not Acceptable"),
+        "no-event-stream:json": (200, JSON, b'{"status":"ok"}'),
+        "no-event-stream:no-headers": (None, None, b""),
+    },
+    HTTP,
+    IN_A_SESSION,
+)
+def test_a_get_brings_no_stream_and_the_session_goes_on(server):
+    client = server.connect()
+    server.advance("1h")
+    assert summary_of(client.events) == server.expected
+    assert_works(client)
+
+
+@covers("refused-delete", HTTP, IN_A_SESSION)
+def test_delete_is_refused_and_ends_nothing(server):
+    client = server.connect()
+    assert client.http("DELETE").status == 405
+    assert_works(client)
+
+
+@covers(
+    {
+        "odd-acknowledgement": (200, JSON, b"null"),
+        "odd-acknowledgement:no-content": (204, None, b""),
+        "odd-acknowledgement:empty-body": (200, JSON, b""),
+        "odd-acknowledgement:empty-object": (200, JSON, b"{}"),
+    },
+    HTTP,
+    IN_A_SESSION,
+)
+def test_a_notification_is_taken_without_a_202(server):
+    client = server.client()
+    client.initialize()
+    assert summary_of(client.notify("notifications/initialized").http) == server.expected
+    assert [peer.session.status for peer in server.engine.peers.live] == ["ready"]
+
+
+@covers({"wrong-content-type": "text/html", "wrong-content-type:text": PLAIN_TEXT}, HTTP)
+def test_the_first_request_gets_200_and_no_message(server):
+    client = server.client()
+    wire = (client.request("server/discover") if server.is_stateless else client.initialize()).http
+    assert (wire.status, wire.headers["content-type"], wire.messages) == (200, server.expected, [])
+    assert wire.body
+
+
+@covers({"compressed-replies": ("gzip", 31), "compressed-replies:deflate": ("deflate", 15)}, HTTP)
+def test_only_a_large_reply_is_compressed(server):
+    client, (encoding, window_bits) = server.connect(), server.expected
+    small, large = client.call("echo", text="small"), client.request("tools/list").http
+    assert (small.text, small.http.headers.get("content-encoding")) == ("small", None)
+    assert large.headers["content-encoding"] == encoding
+    tools = json.loads(zlib.decompress(large.body, window_bits))["result"]["tools"]
+    assert [tool["name"] for tool in tools] == HEALTHY_TOOLS
+
+
+def oddities(server):
+    """What is unusual in the writes of one reply, which must still parse."""
+    client = server.connect()
+    earlier = 0 if server.transport == "http" else len(client.wires[0].writes)
+    call = client.call("echo", text="café 日本")
+    is_paced = call.response is None
+    server.advance("10s")
+    assert call.text == "café 日本"
+    writes = reply_wire(call).writes[earlier:]
+    body = b"".join(writes)
+    lines = body.splitlines()
+    found = {
+        "crlf": body.count(b"\r\n") == body.count(b"\n") > 0,
+        "multiline": any(one.startswith(b"data:") and two.startswith(b"data:") for one, two in pairwise(lines)),
+        "comments": any(line.startswith(b":") for line in lines),
+        "split": is_paced and sum(write[-1] >= 0xC2 for write in writes) == 3 and max(map(len, writes)) > 3,
+        "drip": is_paced and max(map(len, writes)) == 3,
+    }
+    return {name for name, is_found in found.items() if is_found}
+
+
+@covers(
+    {
+        "odd-framing": {"crlf", "multiline", "comments", "split"},
+        "odd-framing:multiline": {"multiline"},
+        "odd-framing:comments": {"comments"},
+    },
+    OVER_HTTP,
+)
+def test_an_event_is_framed_oddly(server):
+    assert oddities(server) == server.expected
+
+
+@covers({"odd-framing:crlf": {"crlf"}, "odd-framing:split-characters": {"split"}, "odd-framing:drip": {"drip"}})
+def test_a_line_or_an_event_is_framed_oddly(server):
+    assert oddities(server) == server.expected
+
+
+@covers("redirected-endpoint", HTTP)
+def test_only_the_path_with_a_slash_is_served(server):
+    client = server.client()
+    for verb in ("POST", "GET", "DELETE"):
+        redirect = client.http(verb)
+        assert (redirect.status, redirect.headers["location"]) == (307, "/mcp/")
+    client.http = partial(client.http, path="/mcp/")
+    assert_works(client.connect())
+
+
+@covers("dropped-sse-stream", SSE, IN_A_SESSION)
+def test_the_stream_ends_after_the_call_is_accepted(server):
+    client = server.connect()
+    call = client.call("echo", text="dropped")
+    assert (call.http.status, call.response, client.events.ending) == (202, None, "end")
+    assert_session_is_gone(client.call("echo", text="old endpoint"))
+    assert_works(server.connect())
+
+
+@covers("unprefixed-endpoint", SSE, IN_A_SESSION)
+def test_the_endpoint_is_outside_the_path_of_the_stream(server):
+    assert server.client().endpoint == "/messages?connection=1"

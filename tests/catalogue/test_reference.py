@@ -1,0 +1,19 @@
+from tests.catalogue.scenes import HEALTHY_TOOLS, STATUS, assert_works, covers
+
+
+@covers("healthy")
+def test_the_healthy_server_does_what_it_offers(server):
+    client = server.connect()
+    assert client.tool_names() == HEALTHY_TOOLS
+    assert_works(client)
+    assert [client.call("create_order", item="lamp").text[:7] for _ in range(2)] == ["Order 1", "Order 2"]
+    assert client.request("resources/read", {"uri": STATUS}).text == "All is well."
+    assert client.request("prompts/get", {"name": "greet"}).result["messages"][0]["role"] == "user"
+    assert server.journal(kind="rule") == []
+
+
+@covers("conformance")
+def test_the_conformance_server_has_the_tools_that_the_suite_calls(server):
+    client = server.connect()
+    assert client.call("test_simple_text").text == "This is a simple text response for testing."
+    assert client.call("test_error_handling").result["isError"] is True
