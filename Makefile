@@ -1,16 +1,16 @@
 # Needs only Python 3.11 or newer and make. Each target installs what it lacks, under .venv/ and .clients/.
 
-PYTHON ?= python3
-VENV ?= .venv
-PROFILE ?= session-expiry
+PYTHON = python3
+VENV = .venv
+PROFILE = session-expiry
 # More arguments for the target's command: make run ARGS="--port 0", make test ARGS="-k expiry".
-ARGS ?=
+ARGS =
 
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 INSTALL_ENVIRONMENTS := $(BIN)/python -m tests.harness.install_environments
 
-.PHONY: run test lint bench clients clean
+.PHONY: run test lint bench picture clients clean
 
 run: $(VENV)/.installed
 	@$(BIN)/mcp-simulator serve --profile $(PROFILE) $(ARGS)
@@ -27,6 +27,9 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	@$(INSTALL_ENVIRONMENTS) tools python-v2 peers
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+picture: clients
+	$(BIN)/python -m tests.web.picture
 
 clients: $(VENV)/.installed-dev
 	@$(INSTALL_ENVIRONMENTS)

@@ -1,4 +1,4 @@
-"""Installs the named environments under .clients/, or else all that the tests use. Run by the Makefile."""
+"""Installs the named environments under .clients/, or else all of them. Run by the Makefile."""
 
 import os
 import shutil
@@ -18,7 +18,6 @@ from tests.harness.environments import (
 
 # The tools come first, because npm may be one of them.
 PACKAGES = CONDA_PACKAGES | PYTHON_PACKAGES | NODE_PACKAGES
-FOR_BENCHMARKS_ONLY = {"peers"}
 
 
 def commands_for(name):
@@ -49,5 +48,5 @@ def install(name):
 
 if __name__ == "__main__":
     CLIENTS.mkdir(exist_ok=True)
-    for each in sys.argv[1:] or [name for name in PACKAGES if name not in FOR_BENCHMARKS_ONLY]:
+    for each in sys.argv[1:] or PACKAGES:
         install(each)
