@@ -1,0 +1,56 @@
+"""The official conformance suite, against the bundled `conformance` profile."""
+
+import json
+import re
+import subprocess
+from collections import Counter
+
+import pytest
+import yaml
+
+from simulator import Simulator
+from tests.harness.environments import node, node_modules
+from tests.harness.processes import PATIENCE, read_journal, run, serving
+
+
+def calls_by_tool(journal):
+    return Counter(each["name"] for each in journal if (each["kind"], each.get("method")) == ("received", "tools/call"))
+
+
+def listed_tools(journal):
+    lists = (each for each in journal if (each["kind"], each.get("method")) == ("sent", "tools/list"))
+    return {tool["name"] for each in lists for tool in each.get("message", {}).get("result", {}).get("tools", ())}
+
+
+@pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
+def test_every_scenario_passes_but_those_of_extensions(tmp_path, revision):
+    suite = node_modules("conformance") / "@modelcontextprotocol/conformance"
+    command = [node(at_least=22), suite / "dist/index.js", "server"]
+    with serving("-p", "conformance", "--journal", tmp_path / "journal.jsonl") as server:
+        run(*command, "--url", server.url, "--requirements", revision, "--output-dir", tmp_path, cwd=tmp_path)
+    assert server.returncode == 0
+
+    requirements = yaml.safe_load((suite / f"requirements/{revision}.yaml").read_text("utf-8"))
+    results = {
+        re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.*", path.parent.name)[1]: json.loads(path.read_bytes())
+        for path in tmp_path.glob("*/checks.json")
+    }
+    extensions = results.keys() & {
+        each["scenario"] for each in requirements["not_scored"] if each["reason"] == "extension"
+    }
+    assert results.keys() - extensions >= set(requirements["server"])
+    for scenario in results.keys() - extensions:
+        # The exit status forgives a warning, and a check that could not be made.
+        assert [each for each in results[scenario] if each["status"] not in ("SUCCESS", "INFO")] == [], scenario
+        assert any(each["status"] == "SUCCESS" for each in results[scenario]), scenario
+
+    # Some scenarios take the error for a missing tool as a pass. The extensions, which are not implemented,
+    # do call missing tools: run alone, they show which of the calls were theirs.
+    with Simulator("conformance") as alone:
+        for scenario in extensions:
+            options = ["--url", alone.url, "--scenario", scenario, "--spec-version", revision, "--force"]
+            subprocess.run([*command, *options], cwd=tmp_path, stdout=subprocess.DEVNULL, timeout=PATIENCE)
+    journal = read_journal(tmp_path / "journal.jsonl")
+    called = calls_by_tool(journal) - calls_by_tool(alone.journal)
+    assert called
+    assert called.keys() - listed_tools(journal) == set()
