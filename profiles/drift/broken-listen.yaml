@@ -49,6 +49,9 @@ variants:
         do: [answer, {close: {what: connection}}]
   completed:
     summary: The first subscriptions/listen is acknowledged, and then ended with a result.
+    description: &two-endings >-
+      The spec's page on subscriptions has a server end a listen with a result, and its page on cancellation with
+      `notifications/cancelled`. The next listen works. A good client takes either for the end, and listens again.
     rules:
       - name: break-listen
         when: &first-on-stdio {method: subscriptions/listen, nth: 1, transport: stdio}
@@ -63,6 +66,7 @@ variants:
         do: [answer, *complete, close]
   cancelled:
     summary: The first subscriptions/listen is acknowledged, and then ended with notifications/cancelled.
+    description: *two-endings
     rules:
       - name: break-listen
         when: *first-on-stdio

@@ -11,6 +11,7 @@ rules:
   - name: empty-page
     optional: true
     when: {method: tools/list, match: {params.cursor: ""}}
+    # The handshake revisions allow, and ignore, the fields that 2026-07-28 requires.
     do: {reply: {result: {tools: [], resultType: complete, ttlMs: 0, cacheScope: private}}}
 drive:
   - connect

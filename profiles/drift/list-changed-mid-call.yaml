@@ -1,7 +1,8 @@
 summary: list_changed comes in the middle of a call, before its result.
 description: >-
-  Each tool call changes the list of tools, announces it, and is answered `delay` later. A good client goes on
-  reading while it lists again. One that waits for the list inside its notification handler never reads either reply.
+  The list of tools changes during each tool call. That is announced, and the call is answered `delay` later. A
+  good client goes on reading while it lists again. One that waits for the list inside its notification handler
+  never reads either reply.
 legal: true
 lesson: Never wait for a response in the code that reads responses.
 params:
@@ -12,7 +13,7 @@ rules:
     do:
       - change:
           tools:
-            undo: {description: "Undoes call ${occurrence}.", inputSchema: {type: object}}
+            get_news: {description: "Gives edition ${occurrence}.", inputSchema: {type: object}}
       - wait: ${delay}
 drive:
   - connect

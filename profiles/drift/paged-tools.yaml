@@ -45,6 +45,7 @@ variants:
       - name: last-page
         optional: true
         when: {method: tools/list, match: {params.cursor: ""}}
+        # The handshake revisions allow, and ignore, the fields that 2026-07-28 requires.
         do: {reply: {result: {tools: [*last-tool], resultType: complete, ttlMs: 0, cacheScope: private}}}
       - name: empty-cursor
         when: {method: tools/list}

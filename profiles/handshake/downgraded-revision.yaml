@@ -16,6 +16,7 @@ drive:
   params: {calls: 1}
   actions:
     - connect
+    - list: tools
     - {call: echo, arguments: {text: newer revision}}
     - {call: echo, arguments: {text: older revision}, has: older revision}
     # For a client that starts no new session by itself.

@@ -35,6 +35,7 @@ variants:
         do: [answer, expire_sessions]
     drive:
       - connect
+      - {list: tools, has: create_order}
       - {call: echo, arguments: {text: first}}
       - {read: "sim://status", expect: error}
       - {list: tools, has: echo, lacks: create_order}
@@ -63,6 +64,7 @@ variants:
           - restart
     drive:
       - connect
+      - {list: tools, has: create_order}
       - {call: echo, arguments: {text: first}}
       - pause: 300ms
       - {read: "sim://status", expect: error}

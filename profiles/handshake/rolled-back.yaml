@@ -15,6 +15,7 @@ rules:
       - change: {server: {versions: handshake}}
 drive:
   - connect
+  - list: tools
   - {call: echo, arguments: {text: stateless}}
   - {call: echo, arguments: {text: refused}, expect: either}
   - {call: echo, arguments: {text: in a session}, has: in a session}

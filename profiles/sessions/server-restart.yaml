@@ -20,6 +20,8 @@ drive:
   params: {downtime: 500ms}
   actions:
     - connect
+    # Some clients would otherwise list just after the call, and meet the downtime inside it.
+    - list: tools
     - {call: echo, arguments: {text: before}}
     - pause: 1200ms
     - {call: echo, arguments: {text: after}, has: after}
@@ -50,6 +52,7 @@ variants:
       params: {downtime: 500ms}
       actions:
         - connect
+        - list: tools
         - {call: echo, arguments: {text: first}}
         - {call: echo, arguments: {text: while away}, expect: either}
         - pause: 700ms

@@ -4,8 +4,12 @@ description: >-
   silence. A new `initialize` works. A good client times the call out, and then builds a new session.
 legal: false
 lesson: A time-out can be the only sign that a session is gone.
-extends: session-expiry:idle
+params:
+  idle: 30s
+server:
+  versions: handshake
 rules:
+  - {name: expire, when: {idle: "${idle}", per: session}, do: expire_sessions}
   - name: ignore
     when: {method: "*", session: expired}
     do: {wait: forever}

@@ -50,7 +50,7 @@ def test_a_subscription_is_lost_with_its_session(server):
     assert_session_is_gone(client.call("echo", text="gone"))
     assert updates_in_two_seconds(server, client.connect()) == 0
     client.subscribe(STATUS)
-    assert updates_in_two_seconds(server, client) == 2
+    assert updates_in_two_seconds(server, client) == 4
 
 
 def first_listen(server):
@@ -148,7 +148,7 @@ def test_list_changed_comes_before_the_result(server):
     client = server.listening_client()
     call = client.call("echo", text="slow")
     assert (len(client.received(LIST_CHANGED)), call.response) == (1, None)
-    assert client.tool_names() == [*HEALTHY_TOOLS, "undo"]
+    assert client.tool_names() == [*HEALTHY_TOOLS, "get_news"]
     server.advance("200ms")
     assert call.text == "slow"
 
