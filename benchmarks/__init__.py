@@ -1,0 +1,1 @@
+"""The simulator against its peers and its targets. docs/benchmarks.md has the method."""

@@ -1,0 +1,69 @@
+"""Measures the simulator against its peers and its targets."""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from benchmarks import against_peers, as_fixture, at_scale
+from benchmarks.messages import WrongReply
+from benchmarks.results import FULL, SMOKE, table
+from tests.harness import environments
+
+# `checks` is last: the memory that it frees in this process would hide a leak from `lifecycle`.
+PARTS = {
+    "launch": against_peers.launch,
+    "stdio": against_peers.stdio,
+    "http": against_peers.http,
+    "memory": against_peers.memory,
+    "lifecycle": as_fixture.lifecycle,
+    "relay": as_fixture.relay,
+    "scaling": at_scale.scaling,
+    "checks": at_scale.checks,
+}
+PAGE = environments.ROOT / "docs/benchmarks.md"
+RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
+
+
+def machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    node = subprocess.check_output([environments.node(), "--version"], text=True).strip().removeprefix("v")
+    hardware = f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}"
+    return f"{platform.system()} on {hardware}, with Python {platform.python_version()} and Node {node}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--write", action="store_true", help="put the results in docs/benchmarks.md")
+    parser.add_argument("--smoke", action="store_true", help="only show that it runs: the figures mean nothing")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {', '.join(sorted(unknown))}; choose from {', '.join(PARTS)}")
+    if arguments.write and (arguments.parts or arguments.smoke):
+        parser.error("--write takes a full run of every part")
+
+    other_work, rows = psutil.cpu_percent(interval=0.5), []
+    for name, part in PARTS.items():
+        if name in arguments.parts or not arguments.parts:
+            print(f"Measuring {name}...", file=sys.stderr)
+            rows += part(SMOKE if arguments.smoke else FULL)
+    conditions = f"Other work took {other_work:.0f}% of the CPU before the run."
+    print(f"{table(rows, aligned=True)}\n\n{conditions}")
+    if arguments.write:
+        results = f"Measured on {machine()}. {conditions}\n\n{table(rows, aligned=False)}\n"
+        PAGE.write_text(RESULTS.sub(lambda _: results, PAGE.read_text("utf-8")), "utf-8")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (WrongReply, pytest.skip.Exception) as error:
+        sys.exit(f"The benchmark stopped: {error}")

@@ -1,0 +1,65 @@
+"""Start-up, call rate and memory, beside other MCP servers."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from statistics import median
+
+from benchmarks.http_load import CONNECTIONS, open_sessions
+from benchmarks.messages import Echo
+from benchmarks.results import Effort, Row, Target, compared, interleaved
+from benchmarks.servers import AIMOCK, EVERYTHING, PYTHON_SDK, US, http_commands, listening, stdio_commands
+from benchmarks.stdio_load import launch_milliseconds, launched
+
+
+def launch(effort: Effort) -> Iterator[Row]:
+    takers = {name: partial(launch_milliseconds, command) for name, command in stdio_commands().items()}
+    times = interleaved(takers, effort.rounds)
+    yield from _rows("stdio launch time", times, " ms", EVERYTHING, Target("≤", 0.9), Target("≤", 0.5))
+
+
+def stdio(effort: Effort) -> Iterator[Row]:
+    with ExitStack() as stack:
+        takers = {}
+        for name, command in stdio_commands().items():
+            echo = Echo(b"message", "Echo: ") if name == EVERYTHING else Echo()
+            takers[name] = partial(stack.enter_context(launched(command)).calls_per_second, echo, effort.round_seconds)
+            # Node needs some thousands of calls to reach its pace.
+            for _ in range(effort.rounds // 2):
+                takers[name]()
+        rates = interleaved(takers, effort.rounds)
+    yield from _rows("stdio sequential calls", rates, "/s", EVERYTHING, Target("≥", 1.5), Target("≥", 2.5))
+
+
+def http(effort: Effort) -> Iterator[Row]:
+    with ExitStack() as stack:
+        servers = {name: stack.enter_context(listening(command)) for name, command in http_commands().items()}
+        for server in servers.values():
+            server.load(effort.round_seconds * (effort.rounds // 2))
+        takers = {name: partial(server.load, effort.round_seconds) for name, server in servers.items()}
+        loads = interleaved(takers, effort.rounds)
+    rates = {name: [each.calls / each.seconds for each in taken] for name, taken in loads.items()}
+    yield from _rows(f"HTTP calls on {CONNECTIONS} connections", rates, "/s", AIMOCK, Target("≥", 0.7), Target(">", 1))
+    costs = {name: [each.server_cpu / each.calls * 1e6 for each in taken] for name, taken in loads.items()}
+    yield compared(f"Server CPU per HTTP call, against {AIMOCK}", costs[US], costs[AIMOCK], " µs")
+    busy = {name: median(each.own_cpu / each.seconds * 100 for each in taken) for name, taken in loads.items()}
+    busiest = max(busy, key=busy.get)
+    yield Row("Load generator's use of its core", busy[busiest], "%", f"at most, with {busiest}", Target("<", 80))
+
+
+def memory(effort: Effort) -> Iterator[Row]:
+    for name, command in http_commands().items():
+        # The SDK's server refuses sessions beyond 10,000, and is slow to open them.
+        sessions = effort.size(2_000 if name == PYTHON_SDK else 20_000)
+        with listening(command) as server:
+            open_sessions(server.url, sessions // 10)
+            before = server.process.memory_info().rss
+            open_sessions(server.url, sessions)
+            each = (server.process.memory_info().rss - before) / sessions / 1024
+        targets = (Target("≤", 4), Target("≤", 2)) if name == US else ()
+        yield Row(f"Memory per idle session of {name}", each, " KiB", f"{sessions:,} sessions", *targets)
+
+
+def _rows(measure: str, samples: dict, unit: str, rival: str, must: Target, goal: Target) -> Iterator[Row]:
+    yield compared(f"{measure}, against {rival}", samples[US], samples[rival], unit, must=must, goal=goal)
+    yield compared(f"{measure}, against {PYTHON_SDK}", samples[US], samples[PYTHON_SDK], unit)

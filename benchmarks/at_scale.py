@@ -1,0 +1,132 @@
+"""Whether the cost of a call, or of the checks, grows with what the server holds."""
+
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+import httpx
+
+from benchmarks.http_load import ECHO, PATIENCE, Connection, open_sessions
+from benchmarks.messages import require
+from benchmarks.results import Effort, Row, Target, compared, interleaved
+from benchmarks.servers import SERVE, HttpServer, listening
+from simulator import Simulator
+from simulator.checks import judge
+
+# A cost that does not grow, with room for noise and for colder caches.
+FLAT = Target("≤", 1.25)
+_CALLS_A_SESSION = 20
+
+
+def scaling(effort: Effort) -> Iterator[Row]:
+    sessions, servers, rules, tools, entries = map(effort.size, (10_000, 1_000, 1_000, 5_000, 250_000))
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+        def serve(**profile: object) -> HttpServer:
+            (path := directory / "profile.json").write_text(json.dumps({"summary": "For a benchmark.", **profile}))
+            return stack.enter_context(listening([*SERVE, "--profile", path]))
+
+        plain = serve()
+        large = {
+            f"{sessions:,} sessions": _with_sessions(serve(), sessions),
+            f"{servers:,} servers": _with_servers(serve(), servers),
+            f"{rules:,} unrelated rules": serve(rules=[_unrelated_rule(number) for number in range(rules)]),
+            f"{tools:,} tools": serve(tools={f"tool_{number}": _tool(number) for number in range(tools)}),
+            f"{entries:,} entries journalled": _with_journal(serve(), entries, effort),
+        }
+
+        def plain_cost() -> float:
+            _control(plain, "POST", "servers/default/reset")
+            return _cost(plain, effort)
+
+        takers = {"plain": plain_cost} | {name: partial(_cost, server, effort) for name, server in large.items()}
+        costs = interleaved(takers, effort.rounds)
+    for name in large:
+        yield compared(f"CPU per call with {name}, against a new server", costs[name], costs["plain"], " µs", must=FLAT)
+
+
+def checks(effort: Effort) -> Iterator[Row]:
+    size = effort.size(100_000)
+    journals = {"long": _journal_of(size), "short": _journal_of(size // 10)}
+    takers = {name: partial(_judging_seconds, entries) for name, entries in journals.items()}
+    seconds = interleaved(takers, min(effort.rounds, 5))
+    yield Row(f"All checks on {size:,} entries", min(seconds["long"]), " s", "the best round")
+    each = {name: [taken / len(journals[name]) * 1e6 for taken in seconds[name]] for name in journals}
+    yield compared(f"Their time per entry, against {size // 10:,} entries", each["long"], each["short"], " µs")
+
+
+def _cost(server: HttpServer, effort: Effort) -> float:
+    load = server.load(effort.round_seconds)
+    return load.server_cpu / load.calls * 1e6
+
+
+def _control(server: HttpServer, verb: str, path: str) -> list | dict:
+    url = f"{server.url.removesuffix('mcp')}control/{path}"
+    return httpx.request(verb, url, timeout=PATIENCE, trust_env=False).raise_for_status().json()
+
+
+def _with_sessions(server: HttpServer, sessions: int) -> HttpServer:
+    open_sessions(server.url, sessions)
+    held = len(_control(server, "GET", "servers/default")["sessions"])
+    require(held == sessions, f"{sessions} sessions", held)
+    return server
+
+
+def _with_servers(server: HttpServer, servers: int) -> HttpServer:
+    for number in range(1, servers):
+        open_sessions(f"{server.url.removesuffix('mcp')}servers/healthy.{number}/mcp", 1)
+    held = len(_control(server, "GET", "servers"))
+    require(held == servers, f"{servers} servers", held)
+    return server
+
+
+def _with_journal(server: HttpServer, entries: int, effort: Effort) -> HttpServer:
+    calls = 0
+    # Each call is received, executed and answered.
+    while calls * 3 < entries:
+        calls += server.load(effort.round_seconds).calls
+    require(_control(server, "GET", f"servers/default/journal?after={entries}"), "a longer journal", calls)
+    return server
+
+
+def _unrelated_rule(number: int) -> dict:
+    triggers = [
+        {"method": "tools/call", "name": f"tool_{number}"},
+        {"method": "tools/call", "name": f"family_{number}_*"},
+        {"method": "resources/read", "nth": number + 1},
+        {"sent": "notifications/resources/updated", "nth": number + 1},
+    ]
+    return {"when": triggers[number % len(triggers)], "do": [{"wait": "1s"}]}
+
+
+def _tool(number: int) -> dict:
+    return {"inputSchema": {"type": "object", "properties": {f"field_{number}": {"type": "string"}}}, "result": "done"}
+
+
+def _journal_of(size: int) -> list[dict]:
+    """Of a client whose sessions keep expiring, so that the checks have something to follow."""
+    with Simulator("session-expiry", params={"calls": _CALLS_A_SESSION}) as server, Connection(server.url) as client:
+        numbers = count(1)
+        for _ in range(size // (3 * _CALLS_A_SESSION) + 2):
+            client.open_session()
+            for number in islice(numbers, _CALLS_A_SESSION):
+                ECHO.check(number, client.request(ECHO.call(number)))
+            client.request(ECHO.call(next(numbers)), 404)
+    entries = server.journal[:size]
+    require(entries[-1]["seq"] == size, f"{size} entries with none dropped", entries[0])
+    return entries
+
+
+def _judging_seconds(entries: list[dict]) -> float:
+    started = time.perf_counter()
+    verdicts = judge(entries)
+    seconds = time.perf_counter() - started
+    recovery = [each["verdict"] for each in verdicts if each["check"] == "reinitializes-after-expiry"]
+    require(recovery == ["pass"], "the client's recovery to pass", recovery)
+    return seconds

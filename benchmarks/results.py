@@ -1,0 +1,81 @@
+"""Taking turns, and the table of results."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import TypeVar
+
+SampleT = TypeVar("SampleT")
+
+
+@dataclass(frozen=True)
+class Effort:
+    rounds: int
+    round_seconds: float
+    share_of_sizes: float
+
+    def size(self, full: int) -> int:
+        return max(2, round(full * self.share_of_sizes))
+
+
+FULL = Effort(rounds=11, round_seconds=0.5, share_of_sizes=1)
+SMOKE = Effort(rounds=1, round_seconds=0.2, share_of_sizes=0.01)
+
+
+def interleaved(takers: Mapping[str, Callable[[], SampleT]], rounds: int) -> dict[str, list[SampleT]]:
+    """One sample of each a round, after a round to warm up. The order rotates, so that drift favours nobody."""
+    names = list(takers)
+    samples = {name: [] for name in names}
+    for turn in range(rounds + 1):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            samples[name].append(takers[name]())
+    return {name: taken[1:] for name, taken in samples.items()}
+
+
+@dataclass(frozen=True)
+class Target:
+    sign: str
+    bound: float
+
+    def is_met_by(self, value: float) -> bool:
+        return {"<": value < self.bound, "≤": value <= self.bound, "≥": value >= self.bound, ">": value > self.bound}[
+            self.sign
+        ]
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    value: float
+    unit: str
+    detail: str = ""
+    must: Target | None = None
+    goal: Target | None = None
+
+    def cells(self) -> list[str]:
+        result = figure(self.value) + self.unit
+        return [self.measure, result, self._judged(self.must), self._judged(self.goal), self.detail]
+
+    def _judged(self, target: Target | None) -> str:
+        if target is None:
+            return ""
+        return f"{target.sign} {target.bound:,g}{self.unit}: {'met' if target.is_met_by(self.value) else 'MISSED'}"
+
+
+def compared(measure: str, ours: Sequence[float], theirs: Sequence[float], unit: str, **targets: Target) -> Row:
+    """The median of the rounds' ratios: the two samples of a round met nearly the same machine."""
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    medians = f"{figure(median(ours))} against {figure(median(theirs))}{unit}"
+    return Row(measure, median(ratios), "x", f"{medians}; {figure(min(ratios))}x to {figure(max(ratios))}x", **targets)
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 or isinstance(value, int) else f"{value:.{1 if value >= 10 else 2}f}"
+
+
+def table(rows: Iterable[Row], *, aligned: bool) -> str:
+    """In Markdown."""
+    lines = [["Measure", "Result", "Must reach", "Goal", "Detail"], ["---"] * 5, *(row.cells() for row in rows)]
+    widths = [max(map(len, column)) if aligned else 0 for column in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
