@@ -7,7 +7,10 @@ import { createInterface } from "node:readline";
 /** The client lacks this action or transport. */
 export class Unsupported extends Error {}
 
-export const say = (message) => console.log(JSON.stringify(message));
+// Whatever the client logs must stay out of the protocol.
+globalThis.console = new console.Console(process.stderr);
+
+export const say = (message) => process.stdout.write(`${JSON.stringify(message)}\n`);
 
 /** Such as "some-package 1.2.3". A package need not export its package.json. */
 export function installed(name) {

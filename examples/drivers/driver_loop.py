@@ -15,11 +15,12 @@ class ToolError(Exception):
 
 
 def say(**message):
-    print(json.dumps(message), flush=True)
+    print(json.dumps(message), file=sys.__stdout__, flush=True)
 
 
 def serve(client_name, connect):
     """`connect(action)` is an async context manager. It yields `perform(action)`, which returns a result."""
+    sys.stdout = sys.stderr  # Whatever the client prints must stay out of the protocol.
     asyncio.run(_serve(client_name, connect))
 
 

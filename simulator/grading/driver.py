@@ -15,7 +15,7 @@ Emit: TypeAlias = Callable[[Json], None]
 
 
 class DriverError(Exception):
-    """The driver died or broke its protocol, so the case says nothing of the client."""
+    """The driver died, broke its protocol or could not run, so the case says nothing of the client."""
 
 
 class Performer(Protocol):
@@ -24,8 +24,8 @@ class Performer(Protocol):
 
 
 class Driver(Performer, Protocol):
-    def is_starved(self) -> bool:
-        """Whether it has wanted the processor since it was last asked, so that its silence proves nothing."""
+    def usable_part(self, seconds: float) -> float:
+        """How many of the last `seconds` it did not spend queueing for a processor."""
 
     async def abandon(self) -> None:
         """Ends a client that did not close."""
@@ -41,9 +41,9 @@ class InProcess:
         except Exception as error:
             return {"outcome": "crash", "error": repr(error)}
 
-    def is_starved(self) -> bool:
+    def usable_part(self, seconds: float) -> float:
         # It shares the runner's loop, whose lateness is measured anyway.
-        return False
+        return seconds
 
     async def abandon(self) -> None:
         closing = self.perform({"id": 0, "action": "close", "timeout": DEFAULT_TIMEOUT}, lambda _: None)

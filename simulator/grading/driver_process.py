@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self, cast
 
 from simulator.grading.driver import FORMAT, OUTCOMES, DriverError, Emit
@@ -25,6 +26,7 @@ class DriverProcess(asyncio.SubprocessProtocol):
 
     def __init__(self, command: Sequence[str]) -> None:
         self.client = ""
+        self.connections = 0
         self._command = command
         self._transport: asyncio.SubprocessTransport | None = None
         self._tree: ProcessTree | None = None
@@ -74,7 +76,7 @@ class DriverProcess(asyncio.SubprocessProtocol):
             )
         except OSError as error:
             raise DriverError(f"cannot start {self._command[0]}: {error.strerror}") from None
-        await Patience(self.is_starved).wait([greeting], seconds)
+        await Patience(self).wait([greeting], seconds)
         if not greeting.done():
             self._fail(f'wrote no greeting such as {{"format": {FORMAT}, "client": "NAME"}} in {seconds:g}s')
         self._raise_any_trouble()
@@ -84,6 +86,7 @@ class DriverProcess(asyncio.SubprocessProtocol):
     async def perform(self, action: Json, emit: Emit) -> Json:
         self._raise_any_trouble()
         if action["action"] == "connect":
+            self.connections += 1
             self._launches_servers = action["transport"] == "stdio"
         elif action["action"] == "close" and self._launches_servers:
             self._survey()
@@ -97,13 +100,14 @@ class DriverProcess(asyncio.SubprocessProtocol):
             self._raise_any_trouble()
         return report
 
-    def is_starved(self) -> bool:
-        return self._tree is not None and self._tree.wants_processor()
+    def usable_part(self, seconds: float) -> float:
+        return seconds if self._tree is None else self._tree.usable_part(seconds)
 
     async def stop(self) -> None:
         """Lets it exit by itself first, so that it can save its coverage or its logs."""
         try:
             if self._transport is not None and self.is_usable:
+                self._survey()
                 self._stdin().close()
                 await self._exit()
         finally:
@@ -122,7 +126,8 @@ class DriverProcess(asyncio.SubprocessProtocol):
     async def _exit(self) -> None:
         exiting = asyncio.ensure_future(self._has_exited.wait())
         try:
-            await Patience(self.is_starved).wait([exiting], _EXIT_SECONDS)
+            with suppress(DriverError):
+                await Patience(self).wait([exiting], _EXIT_SECONDS)
         finally:
             exiting.cancel()
 
@@ -144,6 +149,11 @@ class DriverProcess(asyncio.SubprocessProtocol):
             self._line += rest
         if len(self._line) > _LONGEST_LINE:
             self._fail(f"wrote a line of more than {_LONGEST_LINE >> 20} MiB")
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            # If it is dying, that is the better thing to report.
+            asyncio.get_running_loop().call_later(_EXIT_SECONDS, self._fail, "closed its stdout")
 
     def process_exited(self) -> None:
         self._has_exited.set()

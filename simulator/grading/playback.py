@@ -57,7 +57,7 @@ class Playback:
         self._timeout = timeout
         self._is_provoked = is_provoked
         self._on_outcome = on_outcome
-        self._patience = patience or Patience(driver.is_starved)
+        self._patience = patience or Patience(driver)
         self._last_id = 0
         self._token: str | None = None
         self._is_open = False

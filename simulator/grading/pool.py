@@ -58,21 +58,25 @@ class Pool:
                 workers.create_task(work())
 
     async def _play_until_sure(self, planned: Planned) -> Case:
+        needs_new_driver = False
         for _ in range(_ATTEMPTS):
             try:
-                driver = await self._take_driver()
+                driver = await self._take_driver(is_new=needs_new_driver)
             except DriverError as error:
                 return Case(planned.name, planned.profile.name, planned.transport, error=str(error))
-            patience = Patience(driver.is_starved)
+            patience, was_used = Patience(driver), driver.connections > 0
             case = await play_case(planned.profile, planned.transport, driver, timeout=self._timeout, patience=patience)
             case.name, self.logs[planned.name] = planned.name, driver.take_log()
             self._idle.append(driver)
-            if case.status == "pass" or patience.most_lost < _DOUBTFUL_SHARE * self._timeout:
+            # What an earlier case left running may be the cause of a crash.
+            needs_new_driver = was_used and any(action.outcome == "crash" for action in case.actions)
+            was_starved = case.status != "pass" and patience.most_lost >= _DOUBTFUL_SHARE * self._timeout
+            if not (needs_new_driver or was_starved):
                 break
         return case
 
-    async def _take_driver(self) -> DriverProcess:
-        while self._idle:
+    async def _take_driver(self, *, is_new: bool = False) -> DriverProcess:
+        while self._idle and not is_new:
             if (driver := self._idle.pop()).is_usable:
                 return driver
             await driver.abandon()

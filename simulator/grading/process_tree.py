@@ -8,7 +8,7 @@ import psutil
 
 # Only Linux tells a process that wants the processor from one that sleeps; elsewhere both are "running".
 _HELD_UP = {psutil.STATUS_STOPPED, psutil.STATUS_DISK_SLEEP} | ({psutil.STATUS_RUNNING} if psutil.LINUX else set())
-_BUSY_SECONDS = 0.025
+_BUSY_SHARE = 0.15
 
 
 class ProcessTree:
@@ -42,13 +42,15 @@ class ProcessTree:
                         members.add(psutil.Process(pid))
         self._members = members
 
-    def wants_processor(self) -> bool:
+    def usable_part(self, seconds: float) -> float:
+        """All of them if it sleeps; if it wants a processor, as many as it has had since it was last asked."""
         is_held_up, before, self._cpu_seconds = False, self._cpu_seconds, 0
         for member in self._members:
             with suppress(psutil.Error), member.oneshot():
                 is_held_up |= member.status() in _HELD_UP
                 self._cpu_seconds += sum(member.cpu_times()[:2])
-        return is_held_up or self._cpu_seconds - before > _BUSY_SECONDS
+        used = max(0, self._cpu_seconds - before)
+        return min(used, seconds) if is_held_up or used > _BUSY_SHARE * seconds else seconds
 
     def kill(self) -> None:
         # The second round gets what was being started during the first.

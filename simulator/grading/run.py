@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from simulator.grading.baseline import Baseline
 from simulator.grading.plan import Planned
-from simulator.grading.pool import Pool, processors
+from simulator.grading.pool import Pool
 from simulator.grading.progress import Progress
 from simulator.reports.case import Case
 
@@ -67,12 +67,11 @@ class Run:
             await pool.close(at_once=not is_complete)
 
     async def _confirm(self, pool: Pool, baseline: Baseline) -> None:
-        """A regression counts if it comes back every time, with fewer cases beside it. A lost race does not."""
+        """A regression counts if it comes back every time. A lost race does not."""
         for _ in range(_CONFIRMATIONS):
             if suspects := [each for each in self.planned if baseline.regressions(self._finished[each.name])]:
                 print(f"Playing {len(suspects)} again, to confirm a regression.", file=sys.stderr)
-                jobs = min(self.jobs, processors())
-                await pool.play(suspects, jobs, lambda case: self._finished.update({case.name: case}))
+                await pool.play(suspects, self.jobs, lambda case: self._finished.update({case.name: case}))
 
 
 def _cancel_on_signals() -> None:

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.harness.processes import COMMAND, run
+
 CLIENTS = ["python-v1", "python-v2", "typescript-v1", "typescript-v2"]
 STATELESS_CLIENTS = ["python-v2", "typescript-v2"]
 STATUS = "sim://status"
@@ -86,9 +88,9 @@ def test_an_expired_session_stays_dead_until_the_application_reconnects(meet, cl
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_no_sdk_starts_a_new_session_after_a_404(meet, client):
-    met = meet(client, "http", "session-expiry", ["connect", echo("1"), echo("2"), echo("3")], calls=1)
+    met = meet(client, "http", "session-expiry", ["connect", echo("1"), echo("2"), echo("3"), echo("4")])
 
-    assert met.outcomes == ["ok", "ok", "error", "error"]
+    assert met.outcomes == ["ok", "ok", "ok", "error", "error"]
     assert len(met.entries("received", method="initialize")) == 1
     assert met.verdicts["reinitializes-after-expiry"] == "fail"
 
@@ -154,11 +156,12 @@ def test_capabilities_shrink_after_a_restart(meet, client, transport):
     after = [{"read": STATUS}, {"list": "tools"}, echo("still here")]
     # On stdio a restart ends the process, and no SDK launches another by itself.
     relaunch = ["reconnect"] if transport == "stdio" else []
-    actions = ["connect", {"read": STATUS}, echo("first"), {"pause": "300ms"}, *relaunch, *after]
+    # With the tools listed, the Python SDK does not list them after the call, in the middle of the restart.
+    actions = ["connect", {"list": "tools"}, echo("first"), {"pause": "300ms"}, *relaunch, *after]
     met = meet(client, transport, "narrowed-capabilities:stateless", actions, with_state=True)
 
     assert met.outcomes == ["ok"] * (3 + len(relaunch)) + ["error", "ok", "ok"]
-    assert met.results[3] == ["echo", "list_customers"]
+    assert (met.results[0], met.results[3]) == (TOOLS, ["echo", "list_customers"])
     assert error_codes(met, "resources/read") == [-32601]
 
 
@@ -206,3 +209,14 @@ def test_the_server_asks_and_reports_progress_in_the_client_s_own_era(meet, clie
     else:
         assert (requests, rounds) == (["sampling/createMessage", "elicitation/create", "roots/list"], [])
     assert "fail" not in met.verdicts.values(), met.verdicts
+
+
+def test_a_client_of_the_other_era_is_skipped_rather_than_failed(clients, tmp_path):
+    report = tmp_path / "report.json"
+    chosen = ["-p", "healthy", "-p", "session-expiry:stateless", "-p", "refused-probe", "--transport", "http"]
+    run(*COMMAND, "grade", *chosen, "--timeout", "60s", "--json", report, "--", *clients.command("python-v1"))
+
+    healthy, other_era, unfired = json.loads(report.read_bytes())["cases"]
+    assert healthy["status"] == "pass"
+    assert (other_era["status"], other_era["skipped"]) == ("skipped", "the client does not speak 2026-07-28")
+    assert (unfired["status"], "never fired" in unfired["skipped"]) == ("skipped", True)
