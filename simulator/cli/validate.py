@@ -3,15 +3,11 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator
 
 from simulator.cli.options import UsageError
 from simulator.loading import load_for_drive, load_profile
 from simulator.profile.located import ProfileError
-from simulator.profile.profile import Profile
 from simulator.reports.terminal import harmless
-
-_REQUIRED = {"tools": ("name", "inputSchema"), "resources": ("name",), "prompts": ("name",)}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,17 +38,7 @@ def _check(file: str) -> bool:
     except ProfileError as error:
         print(harmless(error), file=sys.stderr)
         return False
-    for note in dict.fromkeys(note for profile in profiles for note in _notes(profile)):
+    for note in dict.fromkeys(note for profile in profiles for note in profile.notes):
         print(harmless(note), file=sys.stderr)
     print(f"{harmless(file)}: ok")
     return True
-
-
-def _notes(profile: Profile) -> Iterator[str]:
-    """An illegal definition may be the point of a profile, or a slip."""
-    for section, definitions in profile.sections.items():
-        for key, definition in definitions.items():
-            for field in _REQUIRED[section]:
-                if field not in definition.listed:
-                    note = f"`{key}` has no `{field}`, which MCP requires; it goes out as written"
-                    yield f"{definition.where}: note: {note}"

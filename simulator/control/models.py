@@ -71,6 +71,7 @@ class Filter(Body):
     step: str | None = None
     gate: str | None = None
     status: int | None = None
+    verb: str | None = None
     after: int = Field(0, ge=0, description="Only entries with a greater `seq`.")
 
 

@@ -7,15 +7,16 @@ message is never interleaved with another. Whatever cannot be sent is journalled
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from simulator import limits
 from simulator.engine.framing import Framing
 from simulator.engine.occasion import Chain, Occasion
 from simulator.engine.scheduler import BREATH, Pause, Signal, Task, Work
 from simulator.engine.wire import Ending, Wire
-from simulator.protocol.jsonrpc import Json
+from simulator.protocol.jsonrpc import Json, encode
 
 if TYPE_CHECKING:
     from simulator.engine.engine import Engine
@@ -33,37 +34,41 @@ class Outgoing:
     payload: bytes
     origin: Occasion
     rule: str | None = None
+    framing: Framing | None = None
+    # More for its journal entry.
+    detail: Json | None = None
     # A notification or request, which `sent` rules wait for.
     unprompted: Json | None = None
-    framing: Framing | None = None
     # The name of its SSE event.
     event: str = "message"
     # Whether the payload goes out exactly as it is, rather than as a line or an event.
     is_bare: bool = False
-    # More for its journal entry.
-    detail: Json | None = None
     # False for the repeats of a flood, which share the first one's entry.
     is_journalled: bool = True
     chain: Chain | None = None
 
 
+@cache
+def _usual_detail(channel: str, status: int | None) -> bytes:
+    return encode({"channel": channel} | ({"status": status} if status else {}))
+
+
 class Channel:
     """As it stands, a channel of lines: stdout or stderr."""
-
-    state: Literal["open", "muted", "closed"] = "open"
-    # The rule that muted or closed it.
-    silenced_by: str | None = None
-    on_gone: Callable[[], None] | None = None
-    _queue: deque[tuple[Iterable[Piece], int]] | None = None
-    _queued_bytes = 0
-    _pump_task: Task | None = None
-    _progress: Signal | None = None
-    _is_lost = False
 
     def __init__(self, engine: "Engine", wire: Wire, name: str) -> None:
         self.engine = engine
         self.wire = wire
         self.name = name
+        self.state: Literal["open", "muted", "closed"] = "open"
+        self.is_lost = False
+        # The rule that muted or closed it.
+        self.silenced_by: str | None = None
+        self.on_gone: Callable[[], None] | None = None
+        self._queue: deque[tuple[Iterable[Piece], int]] | None = None
+        self._queued_bytes = 0
+        self._pump_task: Task | None = None
+        self._progress: Signal | None = None
         wire.listener = self
 
     def send(self, out: Outgoing) -> bool:
@@ -82,7 +87,7 @@ class Channel:
 
     def refuses(self, out: Outgoing) -> bool:
         if self.state != "open":
-            reason = "the client has gone" if self._is_lost else f"the channel is {self.state}"
+            reason = "the client has gone" if self.is_lost else f"the channel is {self.state}"
         elif (self._queue or self.wire.congested) and self._backlog() > limits.UNREAD_BYTES:
             reason = f"the client has left more than {limits.UNREAD_BYTES:,} bytes unread"
         else:
@@ -92,9 +97,13 @@ class Channel:
             self.engine.journal.add("unsent", out.origin, self.silenced_by or out.rule, detail, out.payload)
         return True
 
-    def record(self, out: Outgoing, **more: Any) -> None:
+    def record(self, out: Outgoing, status: int | None = None, more: Json | None = None) -> None:
         if out.is_journalled:
-            detail = {"channel": self.name, **more, **(out.detail or {})}
+            detail: Json | bytes = _usual_detail(self.name, status)
+            if more or out.detail:
+                detail = (
+                    {"channel": self.name} | ({"status": status} if status else {}) | (more or {}) | (out.detail or {})
+                )
             self.engine.journal.add("sent", out.origin, out.rule, detail, out.payload)
 
     def close(self, how: How, rule: str | None, *, connection: bool = False) -> None:
@@ -120,7 +129,7 @@ class Channel:
 
     def flushed(self) -> Work[None]:
         """Waits until all that was sent has left, or never can."""
-        while not self._is_lost and (self._queue or (self.state == "open" and self.wire.congested)):
+        while not self.is_lost and (self._queue or (self.state == "open" and self.wire.congested)):
             yield Pause(self._progress_signal())
 
     def drained(self) -> None:
@@ -128,14 +137,10 @@ class Channel:
             self.engine.scheduler.wake(self._progress)
 
     def lost(self) -> None:
-        was_closed, self.state, self._is_lost = self.state == "closed", "closed", True
+        was_closed, self.state, self.is_lost = self.state == "closed", "closed", True
         if not was_closed:
             self._gone()
         self.drained()
-
-    @property
-    def is_lost(self) -> bool:
-        return self._is_lost
 
     def emit(self, data: bytes) -> None:
         if self._queue:
@@ -178,7 +183,7 @@ class Channel:
         return self._progress
 
     def _pump(self, queue: deque[tuple[Iterable[Piece], int]]) -> Work[None]:
-        while queue and not self._is_lost:
+        while queue and not self.is_lost:
             yield from self._play(queue[0][0])
             self._queued_bytes -= queue.popleft()[1]
         self._queue, self._pump_task, self._queued_bytes = None, None, 0
@@ -187,9 +192,9 @@ class Channel:
     def _play(self, pieces: Iterable[Piece]) -> Work[None]:
         written = 0
         for piece in pieces:
-            while self.wire.congested and isinstance(piece, bytes) and not self._is_lost:
+            while self.wire.congested and isinstance(piece, bytes) and not self.is_lost:
                 yield Pause(self._progress_signal())
-            if self._is_lost:
+            if self.is_lost:
                 return
             if isinstance(piece, bytes):
                 self.wire.write(piece)

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 from simulator import limits
@@ -13,7 +14,7 @@ from simulator.engine.gates import Gates
 from simulator.engine.journal import FORMAT, Journal
 from simulator.engine.matching import Rulebook
 from simulator.engine.occasion import NOBODY, Chain, Occasion
-from simulator.engine.peers import Peer, Peers, Pipe, connection_of
+from simulator.engine.peers import Peer, Peers, Pipe
 from simulator.engine.scheduler import Scheduler, Signal, Task, Work
 from simulator.engine.timers import Timers
 from simulator.engine.unfired import unfired_rules
@@ -22,7 +23,7 @@ from simulator.profile.profile import Profile
 from simulator.profile.rule import Rule
 from simulator.profile.step import Script
 from simulator.protocol.jsonrpc import INTERNAL_ERROR, Json, RpcError, encode
-from simulator.protocol.methods import subject_of
+from simulator.protocol.methods import CAPABILITY, subject_of
 from simulator.server.correct import CorrectServer
 from simulator.server.keyed import Keyed
 from simulator.server.offer import Offer
@@ -50,7 +51,7 @@ class Engine:
         # The HTTP+SSE connections, by the id in their endpoint.
         self.endpoints: dict[str, Pipe] = {}
         self.pending: dict[Exchange, None] = {}
-        self.exchanges_begun = 0
+        self.exchange_numbers = count(1)
         self.pipes_begun = 0
         # Each transport and era in which a client has spoken.
         self.met: set[tuple[str | None, str | None]] = set()
@@ -69,13 +70,15 @@ class Engine:
         `began` is the Unix time, by which a reader can line up the journals of several servers.
         """
         self.scheduler.begin()
-        detail = {
+        detail: Json = {
             "format": FORMAT,
             "profile": self.profile.name,
             "seed": self.seed,
             "clock": "manual" if self.scheduler.is_manual else "real",
             "versions": list(self.profile.settings.versions),
         }
+        if self.profile.notes:
+            detail["notes"] = self.profile.notes[:10]
         self.journal.begin(detail | ({} if began is None or self.scheduler.is_manual else {"began": began}))
         for rule in self.profile.rules:
             self.timers.add(rule)
@@ -98,24 +101,26 @@ class Engine:
     def do(self, script: Script, rule: str, occurrence: int = 1) -> None:
         self.scheduler.spawn(self.run_alone(Firing(self, Occasion(), rule, occurrence), script))
 
-    def submit(self, exchange: Exchange, raw: bytes, detail: Json) -> None:
-        """Takes an exchange that its transport has read."""
-        if exchange.era is not None:
-            detail["era"] = exchange.era
-        if exchange.pipe is not None:
-            detail |= connection_of(exchange)
-        self.journal.add("received", exchange, None, detail, raw)
+    def submit(self, exchange: Exchange, raw: bytes, detail: bytes) -> None:
+        """Takes an exchange that its transport has read. `detail` is more for its journal entry, as JSON."""
+        arrival = self.journal.add("received", exchange, None, detail, raw)
         self.met.add((exchange.transport, exchange.era))
         if exchange.message is not None:
-            self.timers.note_message(exchange.peer)
+            self.timers.note_message(exchange.peer, arrival)
         # Answers and cancellations are what frees room, so only requests and streams are turned away.
         if len(self.pending) >= limits.PENDING_EXCHANGES and (exchange.is_request or exchange.verb == "GET"):
             cause = f"The simulator's limit of {limits.PENDING_EXCHANGES} pending exchanges is reached"
             exchange.deliver(exchange.failure(RpcError(INTERNAL_ERROR, cause, status=503)))
             return
-        exchange.rules = self.rulebook.matching("request", None if exchange.refusal else exchange.method, exchange)
+        if self.rulebook.rules:
+            exchange.rules = self.rulebook.matching("request", None if exchange.refusal else exchange.method, exchange)
         if exchange.rules:
             exchange.is_http_scripted = any(rule.shapes_http for rule, _ in exchange.rules)
+        # Only these: any other method may start or wake a task, whose turn must come after the reply.
+        elif exchange.method in CAPABILITY and exchange.answer_at_once():
+            return
+        if exchange.http is not None:
+            exchange.http.on_gone = exchange.response_gone
         self.pending[exchange] = None
         exchange.task = Task(exchange.run())
         self.scheduler.start(exchange.task)
@@ -154,7 +159,7 @@ class Engine:
 
     def tell(self, peer: Peer, message: Json, rule: str | None = None, chain: Chain | None = None) -> None:
         message = peer.subscriber.addressed(message)
-        peer.tell(self, Outgoing(encode(message), Occasion.of(peer), rule, message, chain=chain))
+        peer.tell(self, Outgoing(encode(message), Occasion.of(peer), rule, unprompted=message, chain=chain))
 
     def went_out(self, out: Outgoing, channel: Channel) -> None:
         message = out.unprompted
@@ -191,7 +196,9 @@ class Engine:
 
     def _stream_event(self, event: str, exchange: Exchange, peer: Peer | None, stream: Channel, more: Json) -> None:
         rule = stream.silenced_by if event == "closed" else None
-        self.journal.add("stream", exchange, rule, {"event": event} | more | connection_of(exchange))
+        self.journal.add(
+            "stream", exchange, rule, {"event": event} | more | (exchange.pipe.identity if exchange.pipe else {})
+        )
         occasion = Occasion.of(peer or (exchange.pipe.peer if exchange.pipe else None), exchange.pipe)
         occasion.stream = stream
         self.react("event", f"stream_{event}", occasion)

@@ -6,12 +6,14 @@ The work is done at most once, however often it is answered.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from simulator.engine.channel import Channel, Outgoing
-from simulator.engine.firing import Abandon, Firing, make_lookup
+from simulator.engine.firing import Abandon, Firing
 from simulator.engine.framing import Framing
 from simulator.engine.http_channel import HttpChannel
+from simulator.engine.lookups import Lookups
 from simulator.engine.occasion import Occasion
 from simulator.engine.reply import Reply, error_reply
 from simulator.engine.scheduler import Task, Work
@@ -29,55 +31,68 @@ from simulator.server.stateless import stamped
 if TYPE_CHECKING:
     from simulator.engine.engine import Engine
 
-_NOTHING: Json = {}
 
-
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Exchange(Occasion):
-    id: Any = None
-    params: Json = _NOTHING
-    session: Session | None = None
-    revision: Revision | None = None
-    client_capabilities: Json = _NOTHING
+    engine: "Engine"
+    work: "Callable[[Exchange], Reply | Work[Reply]]"
+    channel: Channel = field(init=False)
     # The response to its HTTP request. On HTTP+SSE that is not where its reply goes.
     http: HttpChannel | None = None
+
+    id: Any = None
+    params: Json = field(default_factory=dict)
+    session: Session | None = None
+    revision: Revision | None = None
+    client_capabilities: Json = field(default_factory=dict)
     # Why it is not a well-formed message. Such a one is never seen by a `method` rule.
     refusal: RpcError | None = None
     # Takes the reply of a message in a batch, or None if there will be none.
     collect: Callable[[Any], None] | None = None
+    # Those that match and have yet to run, each with its occurrence.
+    rules: list[tuple[Rule, int]] | None = None
 
-    # The rule to name beside the reply.
+    # What rules have asked for. `rule` is the one to name beside the reply.
     rule: str | None = None
     patches: tuple[Callable[[Any], None], ...] = ()
     framing: Framing | None = None
     redirect: Callable[[Outgoing], None] | None = None
-    is_withheld = False
-    is_http_scripted = False
+    is_withheld: bool = False
+    is_http_scripted: bool = False
     # Whether it has come to a place that does not know its session.
-    is_stranger = False
-    stays_open = False
-    is_settled = False
-    is_answered = False
-    is_cancelled = False
-    is_streaming = False
+    is_stranger: bool = False
+    stays_open: bool = False
+
+    is_settled: bool = False
+    is_answered: bool = False
+    is_cancelled: bool = False
+    is_streaming: bool = False
     progress_sent: float = 0
-    answers: Json = _NOTHING
-
+    answers: Json | None = None
     task: Task | None = None
-    _is_running = True
+    _is_running: bool = True
     _reply: Reply | None = None
+    _under_way: Work[Reply] | None = None
     _rounds: Progress | None = None
-    channel: Channel
-    rules: list[tuple[Rule, int]]
-
-    def __init__(self, engine: "Engine", transport: str, work: "Callable[[Exchange], Work[Reply]]") -> None:
-        self.engine = engine
-        self.transport = transport
-        self.work = work
-        self.exchange_number = engine.exchanges_begun = engine.exchanges_begun + 1
 
     @property
     def is_request(self) -> bool:
         return self.id is not None and self.method is not None
+
+    def answer_at_once(self) -> bool:
+        """For a request that no rule matches: no task is made, unless the work turns out to need one."""
+        try:
+            if not isinstance(outcome := self.work(self), Reply):
+                self._under_way = outcome
+                return False
+            self._reply = outcome
+            self.deliver(outcome)
+        except RpcError as error:
+            self._reply = self.failure(error)
+            self.deliver(self._reply)
+        except Exception as error:
+            self._own_up(error)
+        return True
 
     def run(self) -> Work[None]:
         try:
@@ -90,14 +105,17 @@ class Exchange(Occasion):
         except RpcError as error:
             self.deliver(self.failure(error))
         except Exception as error:
-            self.engine.report_error(error, self)
-            self.patches, self.framing, self.is_withheld = (), None, False
-            if not self.is_answered:
-                text = f"This is an error in the simulator or in a Python tool, not a scripted fault: {error!r}"
-                self.deliver(self.failure(RpcError(INTERNAL_ERROR, text, status=500)))
+            self._own_up(error)
         finally:
             self._is_running = False
             self._wrap_up()
+
+    def _own_up(self, error: Exception) -> None:
+        self.engine.report_error(error, self)
+        self.patches, self.framing, self.is_withheld = (), None, False
+        if not self.is_answered:
+            text = f"This is an error in the simulator or in a Python tool, not a scripted fault: {error!r}"
+            self.deliver(self.failure(RpcError(INTERNAL_ERROR, text, status=500)))
 
     def hand_on(self) -> Work[None]:
         self.is_settled = False
@@ -109,7 +127,8 @@ class Exchange(Occasion):
                 return
         if self._reply is None:
             try:
-                self._reply = yield from self.work(self)
+                outcome = self._under_way or self.work(self)
+                self._reply = outcome if isinstance(outcome, Reply) else (yield from outcome)
             except RpcError as error:
                 self._reply = self.failure(error)
         self.deliver(self._reply)
@@ -153,7 +172,7 @@ class Exchange(Occasion):
             self._hand_to_batch(message)
             return
         payload = reply.body if reply.body is not None else b"" if message is None else encode(message)
-        out = Outgoing(payload, self, self.rule, framing=self.framing, detail=detail)
+        out = Outgoing(payload, self, self.rule, self.framing, detail)
         if reply.on_open is not None:
             self._open(out, message, reply.on_open)
         elif self.redirect is not None and payload:
@@ -166,12 +185,10 @@ class Exchange(Occasion):
             self._deliver_over_http(self.http, reply, out)
 
     def _deliver_over_http(self, http: HttpChannel, reply: Reply, out: Outgoing) -> None:
-        is_message = reply.body is None and bool(out.payload) and (http.status or reply.status) == 200
-        if is_message and http is not self.channel:
+        is_message = reply.body is None and out.payload and (http.status or reply.status) == 200
+        if http is not self.channel and (is_message or http.is_started):
             self.acknowledge()
-            self.channel.send(out)
-        elif http.is_started and http is not self.channel:
-            if out.payload and self.is_request:
+            if out.payload and (is_message or self.is_request):
                 self.channel.send(out)
         elif http.is_started or (is_message and self._wants_stream()):
             if out.payload:
@@ -179,12 +196,12 @@ class Exchange(Occasion):
             if not self.stays_open:
                 http.finish_stream()
         else:
-            http.respond(reply.status, out, is_json=reply.body is None)
+            http.respond(reply.status, out, reply.body is None)
 
     def _wants_stream(self) -> bool:
-        form = self.framing and self.framing.form
-        offer = (self.session and self.session.offer) or self.engine.server.offer
-        return self.stays_open or (form or offer.settings.replies) == "sse"
+        if self.stays_open or (self.framing and self.framing.form):
+            return self.stays_open or (self.framing is not None and self.framing.form == "sse")
+        return ((self.session and self.session.offer) or self.engine.server.offer).replies_by_stream
 
     def _open(self, out: Outgoing, message: Any, on_open: Callable[[], None]) -> None:
         if self.http is not None:
@@ -223,6 +240,8 @@ class Exchange(Occasion):
         self._hand_to_batch(None)
         if self.http is self.channel and self.http is not None:
             self.http.finish_stream()
+        else:
+            self.acknowledge()
 
     def response_gone(self) -> None:
         """Its HTTP response has ended, one way or another."""
@@ -230,17 +249,18 @@ class Exchange(Occasion):
             self.engine.journal.add("disconnected", self)
             if self.era == "stateless":
                 self.cancel("the client closed the stream")
-        if not self._is_running:
-            self.engine.pending.pop(self, None)
+        self._forget_if_over()
 
     def _wrap_up(self) -> None:
-        http = self.http
-        if http is not None and http is not self.channel and self.method is not None and not self.is_answered:
-            self.acknowledge()
-        elif http is not None and self.stays_open and self.is_answered and not self.is_streaming:
-            http.finish_stream()
-        owes_nothing = not self.is_request or (self.is_answered and not self.is_streaming)
-        if (http.state == "closed" and (http is self.channel or owes_nothing)) if http else owes_nothing:
+        if self.http is not None and self.stays_open and self.is_answered and not self.is_streaming:
+            self.http.finish_stream()
+        self._forget_if_over()
+
+    def _forget_if_over(self) -> None:
+        """It stays pending while it can still be cancelled, or its response cut."""
+        is_owed = self.is_request and (self.is_streaming or not self.is_answered)
+        is_over = not is_owed if self.http is None else self.http.state == "closed"
+        if not self._is_running and is_over and (self.http is self.channel or not is_owed):
             self.engine.pending.pop(self, None)
             self.task = None
 
@@ -270,9 +290,11 @@ class Exchange(Occasion):
         yield from firing.run(definition.script)
 
     def render(self, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
-        return render(value, make_lookup(self.engine, self, key, variables, self.answers))
+        return render(value, Lookups(self.engine, self, key, variables, self.answers).find)
 
     def executed(self, tool: Definition) -> None:
-        hints = tool.listed.get("annotations")
-        is_safe = isinstance(hints, dict) and True in (hints.get("readOnlyHint"), hints.get("idempotentHint"))
-        self.engine.journal.add("execution", self, None, {"name": self.name, "idempotent": is_safe})
+        if (detail := tool.derived.get("execution")) is None:
+            hints = tool.listed.get("annotations")
+            is_safe = isinstance(hints, dict) and True in (hints.get("readOnlyHint"), hints.get("idempotentHint"))
+            detail = tool.derived["execution"] = encode({"name": self.name, "idempotent": is_safe})
+        self.engine.journal.add("execution", self, None, detail)

@@ -4,10 +4,10 @@ from collections.abc import Generator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from simulator.engine.lookups import Lookups
 from simulator.engine.occasion import Occasion
 from simulator.engine.peers import Peer, Process
 from simulator.engine.scheduler import Work
-from simulator.profile import paths
 from simulator.profile.located import ProfileError
 from simulator.profile.lookups import Lookup
 from simulator.profile.step import Instruction, Script, Step, Trait
@@ -87,7 +87,7 @@ class Firing:
     def lookup(self) -> Lookup:
         self._renderings += 1
         key = ("steps", self.cause, self.occasion.session_number, self._renderings, self.occurrence)
-        return make_lookup(self.engine, self.occasion, key, self._variables, self.answers)
+        return Lookups(self.engine, self.occasion, key, self._variables, self.answers).find
 
     def run(self, script: Script) -> Work[None]:
         """A stateless call that comes back with answers goes on from the step that asked."""
@@ -124,37 +124,3 @@ class Firing:
             exchange.blame(self.rule)
         if isinstance(waiting := step.run(self), Generator):
             yield from waiting
-
-
-def make_lookup(engine: "Engine", occasion: Occasion, key: tuple[Any, ...], variables: Json, answers: Json) -> Lookup:
-    """What is absent looks up as null. Each `${fake.X}` in one rendering gets a value of its own."""
-    fakes_made = 0
-
-    def lookup(path: paths.Path) -> Any:
-        nonlocal fakes_made
-        source: Any
-        match path[0]:
-            case "request":
-                source = occasion.message
-            case "fake":
-                from simulator.profile import fake
-
-                fakes_made += 1
-                with fake.seeded(engine.keyed.number(*key, fakes_made)) as faker:
-                    return fake.provide(faker, path[1])
-            case "answer":
-                source = answers
-            case "uri":
-                source = variables
-            case "http":
-                headers = engine.journal.redacted(occasion.headers or {})
-                source = {"verb": occasion.verb, "path": occasion.path, "headers": headers}
-            case "session":
-                session = occasion.own_session
-                source = session and {"id": session.id, "number": session.number}
-            case _:
-                source = key[-1]
-        value = paths.get(source, path[1:])
-        return None if value is paths.ABSENT else value
-
-    return lookup

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from simulator.engine.channel import Channel, How, Outgoing, Piece
 from simulator.engine.framing import Framing, over_several_lines
-from simulator.engine.occasion import Occasion
+from simulator.engine.occasion import NOBODY, Occasion
 from simulator.engine.replay import Stream
-from simulator.engine.wire import HttpWire
+from simulator.engine.wire import HeaderList, HttpWire
 from simulator.profile.values import MILLISECOND
 from simulator.protocol import sse
 
@@ -18,50 +18,53 @@ if TYPE_CHECKING:
     from simulator.engine.engine import Engine
 
 _EVENT_STREAM = {"content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no"}
-_JSON = {"content-type": "application/json"}
+_JSON: HeaderList = (("content-type", "application/json"),)
+_TEXT: HeaderList = (("content-type", "text/plain; charset=utf-8"),)
 _WINDOW_BITS = {"gzip": 31, "deflate": 15}
 
 
 class HttpChannel(Channel):
     wire: HttpWire
-    # What a rule has asked for ahead of the first byte. A header whose value is None is left out.
-    status: int | None = None
-    headers: dict[str, str | None] | None = None
-    framing: Framing | None = None
-    # Set where its events can be resumed.
-    stream: Stream | None = None
-    is_started = False
-    _compressor: Any = None
 
     def __init__(self, engine: "Engine", wire: HttpWire, origin: Occasion) -> None:
-        super().__init__(engine, wire, "reply")
+        Channel.__init__(self, engine, wire, "reply")
         self.origin = origin
+        self.is_started = False
+        # What a rule has asked for ahead of the first byte. A header whose value is None is left out.
+        self.status: int | None = None
+        self.headers: dict[str, str | None] | None = None
+        self.framing: Framing | None = None
+        # Set where its events can be resumed.
+        self.stream: Stream | None = None
+        self._compressor: Any = None
 
     def add_headers(self, headers: dict[str, str | None]) -> None:
         self.headers = (self.headers or {}) | headers
 
-    def respond(self, status: int, out: Outgoing, *, is_json: bool = True) -> None:
+    def respond(self, status: int, out: Outgoing, is_json: bool = True) -> None:
         """The whole response at once."""
         if self.refuses(out):
             return
         self.is_started = True
         status, payload, framing = self.status or status, out.payload, out.framing
-        if status in (204, 304):
+        if status == 204 or status == 304:
             payload, framing = b"", None
-        defaults = (_JSON if is_json else {"content-type": "text/plain; charset=utf-8"}) if payload else {}
+        headers = (_JSON if is_json else _TEXT) if payload else ()
         if self.origin.method == "initialize":
             self._name_session(only_if_live=True)
-        if framing is None and self.headers is None:
-            self.record(out, status=status)
-            self.wire.respond(status, defaults.items(), payload)
-        elif framing is None:
-            headers = self._head(defaults)
-            self.record(out, status=status, headers=headers)
-            self.wire.respond(status, headers.items(), payload)
+        if framing is not None:
+            self._respond_in_pieces(status, dict(headers), out, framing)
+            return
+        if self.headers is None:
+            self.record(out, status)
         else:
-            self._respond_in_pieces(status, defaults, out, framing)
-        self.state = "closed" if self.state == "open" else self.state
-        if self.state == "closed":
+            headers = tuple(self._head(dict(headers)).items())
+            self.record(out, status, {"headers": dict(headers)})
+        self.wire.respond(status, headers, payload)
+        self.state = "closed"
+        # Nothing more will be heard or said; without these two cycles, a call leaves no garbage to collect.
+        self.wire.listener, self.origin = None, NOBODY
+        if self.on_gone is not None:
             self._gone()
 
     def _respond_in_pieces(self, status: int, defaults: dict[str, str], out: Outgoing, framing: Framing) -> None:
@@ -72,8 +75,8 @@ class HttpChannel(Channel):
         if self._compressor is not None:
             whole = b"".join(map(self._compressor.compress, pieces)) + self._compressor.flush()
             pieces, size, self._compressor = [whole], len(whole), None
-        self.record(out, status=status, headers=headers)
-        self.wire.start(status, headers.items(), size)
+        self.record(out, status, {"headers": headers})
+        self.wire.start(status, tuple(headers.items()), size)
         self.emit_later(framing.paced(pieces, size), len(payload))
         self.close("clean" if framing.cut is None else framing.then, out.rule, connection=framing.cut is not None)
 
@@ -85,8 +88,8 @@ class HttpChannel(Channel):
         if self.origin.method == "initialize":
             self._name_session(only_if_live=False)
         headers = self._head(_EVENT_STREAM | self._start_compressing(self.framing, None))
-        self.record(Outgoing(b"", self.origin, rule), status=self.status or 200, headers=headers)
-        self.wire.start(self.status or 200, headers.items(), None)
+        self.record(Outgoing(b"", self.origin, rule), self.status or 200, {"headers": headers})
+        self.wire.start(self.status or 200, tuple(headers.items()), None)
         peer, settings = self.origin.peer, self.engine.server.offer.settings
         is_reply = self.origin.transport == "http" and self.origin.verb == "POST"
         if is_reply and settings.resumable and peer and peer.session and peer.session.is_live:
@@ -112,7 +115,7 @@ class HttpChannel(Channel):
             event_id = self.stream.log.add(self.stream, None) if self.stream else None
             retry_ms = None if retry is None else retry // MILLISECOND
             fields = {key: value for key, value in (("event_id", event_id), ("retry", retry_ms)) if value is not None}
-            self.record(Outgoing(b"", self.origin, rule), **fields)
+            self.record(Outgoing(b"", self.origin, rule), None, fields)
             self._emit_event(sse.event_head(None, event_id, retry_ms), Outgoing(b"", self.origin), self.framing)
 
     def send(self, out: Outgoing) -> bool:
@@ -127,7 +130,7 @@ class HttpChannel(Channel):
     def send_event(self, out: Outgoing, event_id: str | None) -> bool:
         if self.refuses(out):
             return False
-        self.record(out, **({"event_id": event_id} if event_id else {}))
+        self.record(out, None, {"event_id": event_id} if event_id else None)
         self._emit_event(sse.event_head(out.event, event_id), out, out.framing or self.framing)
         if out.unprompted is not None:
             self.engine.went_out(out, self)

@@ -1,8 +1,10 @@
 """From a client's bytes to the correct server: reading a message, and serving it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from simulator import limits
+from simulator.engine.engine import Engine
 from simulator.engine.exchange import Exchange
 from simulator.engine.peers import Peer
 from simulator.engine.reply import Reply
@@ -14,6 +16,10 @@ from simulator.protocol.revisions import REVISIONS
 from simulator.protocol.stateless import is_stateless
 from simulator.server.handshake import check_initialize
 from simulator.server.session import Listener
+
+
+def begin(engine: Engine, transport: str, work: Callable[[Exchange], Reply | Work[Reply]]) -> Exchange:
+    return Exchange(transport=transport, exchange_number=next(engine.exchange_numbers), engine=engine, work=work)
 
 
 def invalid(cause: str, status: int = 400) -> RpcError:
@@ -82,13 +88,13 @@ def join_pipe(exchange: Exchange) -> None:
         join(exchange, pipe.peer)
 
 
-def serve(exchange: Exchange) -> Work[Reply]:
+def serve(exchange: Exchange) -> Reply | Work[Reply]:
     """What the correct server makes of a message that its transport has let in."""
     if exchange.refusal is not None:
         raise exchange.refusal
     if exchange.method is None:
         if isinstance(exchange.message, list):
-            return (yield from _serve_batch(exchange, exchange.message))
+            return _serve_batch(exchange, exchange.message)
         _take_response(exchange)
         return Reply(status=202)
     if exchange.id is None:
@@ -97,12 +103,18 @@ def serve(exchange: Exchange) -> Work[Reply]:
     peer = exchange.peer
     if peer is not None and peer.expired_by is not None:
         exchange.blame(peer.expired_by)
-    result = yield from exchange.engine.server.handle(exchange)
+    result = exchange.engine.server.handle(exchange)
+    if not isinstance(result, dict):
+        return _reply_later(exchange, result)
     if exchange.method == "subscriptions/listen":
         return _listen(exchange, result)
     if exchange.method == "initialize" and peer is not None:
         _open_session(exchange, peer, result)
     return Reply({"jsonrpc": "2.0", "id": exchange.id, "result": result})
+
+
+def _reply_later(exchange: Exchange, result: Work[Json]) -> Work[Reply]:
+    return Reply({"jsonrpc": "2.0", "id": exchange.id, "result": (yield from result)})
 
 
 def _open_session(exchange: Exchange, peer: Peer, result: Json) -> None:
@@ -155,6 +167,7 @@ def _serve_batch(batch: Exchange, messages: list[Any]) -> Work[Reply]:
         raise invalid(f"Invalid request: batches exist only in a session of revision {allowed}")
     if not 0 < len(messages) <= limits.BATCH_MESSAGES:
         raise invalid(f"Invalid request: a batch holds from 1 to {limits.BATCH_MESSAGES} messages")
+    detail = {"batch": batch.exchange_number} | (batch.pipe.identity if batch.pipe else {})
     replies: dict[int, Any] = {}
     progress = Signal()
     for index, message in enumerate(messages):
@@ -163,14 +176,14 @@ def _serve_batch(batch: Exchange, messages: list[Any]) -> Work[Reply]:
             replies[index] = reply
             batch.engine.scheduler.wake(progress)
 
-        member = Exchange(batch.engine, batch.transport or "", serve)
+        member = begin(batch.engine, batch.transport or "", serve)
         member.collect, member.channel, member.pipe, member.headers = collect, batch.channel, batch.pipe, batch.headers
         _describe(member, message)
         if batch.peer is not None:
             join(member, batch.peer)
         if member.method == "initialize" or member.era == "stateless":
             member.refusal = invalid(f"Invalid request: {member.method} cannot be part of a batch")
-        batch.engine.submit(member, jsonrpc.encode(message), {"batch": batch.exchange_number})
+        batch.engine.submit(member, jsonrpc.encode(message), jsonrpc.encode(detail))
     while len(replies) < len(messages):
         yield Pause(progress)
     answers = [replies[index] for index in sorted(replies) if replies[index] is not None]

@@ -7,6 +7,7 @@ garbage collector never has to walk a long journal.
 import base64
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -17,7 +18,8 @@ from simulator.protocol.methods import subject_of
 
 FORMAT = 1
 
-_Row: TypeAlias = tuple[int, int, str, str | None, int | None, int | None, str | None, str | None, bytes, bytes]
+_Text: TypeAlias = str | None
+_Row: TypeAlias = tuple[int, int, str, _Text, _Text, int | None, int | None, _Text, _Text, bytes, bytes]
 _ROW_OVERHEAD = 320
 _SECRET_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "x-api-key"})
 
@@ -40,34 +42,41 @@ class Journal:
         self.add("start", NOBODY, None, detail)
 
     def add(
-        self, kind: str, origin: Occasion, rule: str | None = None, detail: Json | None = None, raw: bytes = b""
-    ) -> None:
+        self, kind: str, origin: Occasion, rule: str | None = None, detail: Json | bytes = b"", raw: bytes = b""
+    ) -> int:
+        """`detail` may come encoded, where it is the same call after call. Returns the entry's time."""
+        now, method = self._now(), origin.method
         if self._is_closed:
-            return
-        self.last_seq += 1
-        method, packed = origin.method, encode(detail) if detail else b""
+            return now
+        packed = detail if type(detail) is bytes else _shared(encode(detail))
+        if method == "initialize" or method == "notifications/initialized":
+            raw = _shared(raw)
+        self.last_seq = seq = self.last_seq + 1
+        era = origin.era if kind == "received" else None
         row = (
-            self.last_seq,
-            self._now(),
+            seq,
+            now,
             kind,
             origin.transport,
+            era,
             origin.session_number,
             origin.exchange_number,
-            method and method[:200],
+            method,
             rule,
             packed,
             raw,
         )
         self._rows.append(row)
-        self._size += _ROW_OVERHEAD + len(packed) + len(raw)
+        self._size += _ROW_OVERHEAD + len(packed) + len(raw) + (len(method) if method else 0)
         while self._size > limits.JOURNAL_BYTES:
             oldest = self._rows.popleft()
-            self._size -= _ROW_OVERHEAD + len(oldest[-2]) + len(oldest[-1])
+            self._size -= _ROW_OVERHEAD + len(oldest[-1]) + len(oldest[-2]) + len(oldest[-4] or "")
             self.dropped += 1
         if self.listeners:
             entry = self._entry(row)
             for listener in list(self.listeners):
                 listener(entry)
+        return now
 
     def close(self) -> None:
         """What a server does to its clients in stopping is no part of the record."""
@@ -97,11 +106,28 @@ class Journal:
         }
 
     def _entry(self, row: _Row) -> Json:
-        seq, time, kind, transport, session, exchange, method, rule, packed, raw = row
+        seq, time, kind, transport, era, session, exchange, method, rule, packed, raw = row
         entry: Json = {"seq": seq, "time": round(time / 1e9, 6), "kind": kind, "server": self._server_name}
-        about = {"transport": transport, "session": session, "exchange": exchange, "method": method, "rule": rule}
+        about = {
+            "transport": transport,
+            "era": era,
+            "session": session,
+            "exchange": exchange,
+            "method": method,
+            "rule": rule,
+        }
         entry |= {key: value for key, value in about.items() if value is not None}
         return entry | (decode(packed) if packed else {}) | (_read(raw) if raw else {})
+
+
+def _shared(data: bytes) -> bytes:
+    """An equal copy that was seen lately, if there is one. Most of what a session leaves here, all sessions do."""
+    return _latest_copy(data) if len(data) < 2000 else data
+
+
+@lru_cache(maxsize=64)
+def _latest_copy(data: bytes) -> bytes:
+    return data
 
 
 def _read(raw: bytes) -> Json:

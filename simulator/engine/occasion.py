@@ -1,5 +1,6 @@
 """Something that happened, as rules and the journal see it."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from simulator.protocol.revisions import Era
@@ -17,8 +18,8 @@ class Chain:
         self.firings = 0
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Occasion:
-    # Class-level defaults: most occasions have few of these, and a healthy call should set no more than it has.
     transport: str | None = None
     era: Era | None = None
     session_number: int | None = None
@@ -35,9 +36,9 @@ class Occasion:
     stream: "Channel | None" = None
     chain: Chain | None = None
 
-    @classmethod
-    def of(cls, peer: "Peer | None" = None, pipe: "Pipe | None" = None) -> "Occasion":
-        occasion = cls()
+    @staticmethod
+    def of(peer: "Peer | None" = None, pipe: "Pipe | None" = None) -> "Occasion":
+        occasion = Occasion()
         if pipe is not None:
             occasion.pipe, occasion.transport = pipe, pipe.transport
         if peer is not None:

@@ -19,15 +19,16 @@ if TYPE_CHECKING:
 class Pipe:
     """One channel that carries everything to one client: stdout, or the HTTP+SSE stream."""
 
-    # Its latest session.
-    peer: "Peer | None" = None
-    # The id in the URL that an HTTP+SSE client posts to.
-    endpoint = ""
-
     def __init__(self, transport: str, number: int, channel: Channel) -> None:
         self.transport = transport
         self.number = number
         self.channel = channel
+        # Its latest session.
+        self.peer: Peer | None = None
+        # The id in the URL that an HTTP+SSE client posts to.
+        self.endpoint = ""
+        # For the journal: what tells one client from another before either has a session.
+        self.identity = {"process" if transport == "stdio" else "connection": number}
 
 
 class Process(Pipe):
@@ -35,12 +36,6 @@ class Process(Pipe):
         super().__init__("stdio", number, stdout)
         self.stderr = stderr
         self.control = control
-
-
-def connection_of(occasion: Occasion) -> Json:
-    """For the journal: what tells one client from another before either has a session."""
-    pipe = occasion.pipe
-    return {} if pipe is None else {"process" if isinstance(pipe, Process) else "connection": pipe.number}
 
 
 class Question:

@@ -53,6 +53,7 @@ class Scheduler:
         self.is_manual = manual
         self._clock = clock
         self._on_error = on_error
+        self._read_clock = clock.now
         self._origin = clock.now()
         self._manual_time = 0
         self._ready: deque[Task] = deque()
@@ -68,7 +69,7 @@ class Scheduler:
         self._origin = self._clock.now()
 
     def now(self) -> int:
-        return self._manual_time if self.is_manual else self._clock.now() - self._origin
+        return self._manual_time if self.is_manual else self._read_clock() - self._origin
 
     def spawn(self, work: Work[Any]) -> Task:
         self.start(task := Task(work))

@@ -37,8 +37,8 @@ class Timers:
         for rule in self._per_session.values():
             self._start(rule, peer)
 
-    def note_message(self, peer: Peer | None) -> None:
-        self.last_message = now = self._engine.scheduler.now()
+    def note_message(self, peer: Peer | None, now: int) -> None:
+        self.last_message = now
         if self.activity is not None:
             self._engine.scheduler.wake(self.activity)
         if peer is not None:

@@ -1,11 +1,10 @@
 """What a transport hands the engine: the I/O under a channel, and the process at the end of stdio."""
 
-from collections.abc import Iterable
 from typing import Literal, Protocol, TypeAlias
 
 # `end` finishes an HTTP response and keeps its connection; `fin` and `reset` close the connection.
 Ending: TypeAlias = Literal["end", "fin", "reset"]
-HeaderList: TypeAlias = Iterable[tuple[str, str]]
+HeaderList: TypeAlias = tuple[tuple[str, str], ...]
 
 
 class WireListener(Protocol):

@@ -12,7 +12,7 @@ KINDS = (
     *("stream", "subscription", "execution", "cancelled", "disconnected", "process", "listener", "clock"),
     *("error", "truncated"),
 )
-FIELDS = ("kind", "method", "name", "rule", "session", "transport", "type", "event", "step", "gate", "status")
+FIELDS = ("kind", "method", "name", "rule", "session", "transport", "type", "event", "step", "gate", "status", "verb")
 
 
 class Query:
@@ -35,7 +35,7 @@ class Query:
         given = query._fields
         if not given:
             raise ValueError(f"say what to wait for: {', '.join(FIELDS)}")
-        if not given.keys() & {"kind", "type", "event", "step", "gate", "status"}:
+        if not given.keys() & {"kind", "type", "event", "step", "gate", "status", "verb"}:
             if "rule" in given:
                 given["kind"] = "rule"
             else:

@@ -15,6 +15,8 @@ from simulator.profile.settings import Settings
 from simulator.profile.step import Step, Trait
 from simulator.profile.values import TRANSPORTS, Ordinals, Text, Transports
 
+_REQUIRED = {"tools": ("name", "inputSchema"), "resources": ("name",), "prompts": ("name",)}
+
 
 class About(Model):
     """What a profile says of itself. A variant inherits what it leaves out."""
@@ -81,6 +83,17 @@ class Profile:
     @property
     def transports(self) -> frozenset[str]:
         return TRANSPORTS.intersection(*(part.transports for part in self.parts))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """A definition that MCP forbids may be the point of a profile, or a slip that breaks every client."""
+        return [
+            f"{definition.where}: note: `{key}` has no `{field}`, which MCP requires; it goes out as written"
+            for section, definitions in self.sections.items()
+            for key, definition in definitions.items()
+            for field in _REQUIRED[section]
+            if field not in definition.listed
+        ]
 
     @cached_property
     def drive(self) -> Drive:

@@ -121,7 +121,7 @@ def _happening(entry: Json) -> str | None:
     event = str(entry.get("event", "")).replace("_", " ")
     match entry["kind"]:
         case "start":
-            return f"started with {entry['profile']}, seed {entry['seed']}"
+            return "; ".join([f"started with {entry['profile']}, seed {entry['seed']}", *entry.get("notes", ())])
         case "session" if event != "opened":
             return f"session {event} ({entry['cause']})"
         case "stream":

@@ -1,12 +1,15 @@
 """All that the correct server knows of a request."""
 
-from collections.abc import Generator
-from typing import Any, Protocol
+from collections.abc import Callable, Generator
+from typing import Any, Protocol, TypeAlias
 
 from simulator.profile.definitions import Definition
-from simulator.protocol.jsonrpc import INVALID_PARAMS, Json, RpcError
+from simulator.protocol.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, Json, RpcError
 from simulator.protocol.revisions import Era, Revision
 from simulator.server.session import Session
+
+# A result, or for a definition with steps of its own, a generator that waits for them and then returns it.
+Outcome: TypeAlias = Json | Generator[Any, None, Json]
 
 
 class Call(Protocol):
@@ -36,6 +39,19 @@ class Unanswered(Exception):
     """The client could not or would not answer what a definition asked of it."""
 
 
+def after_steps(call: Call, definition: Definition, variables: Json, finish: Callable[[], Json]) -> Outcome:
+    """For a resource or a prompt, which has no way to fail but an error."""
+
+    def later() -> Generator[Any, None, Json]:
+        try:
+            yield from call.perform(definition, variables)
+        except Unanswered as reason:
+            raise RpcError(INTERNAL_ERROR, f"Cannot go on: {reason}") from None
+        return finish()
+
+    return later() if definition.script else finish()
+
+
 def required(params: Json, key: str, kind: type) -> Any:
     if not isinstance(value := params.get(key), kind):
         expected = "a string" if kind is str else "an object"
@@ -44,5 +60,6 @@ def required(params: Json, key: str, kind: type) -> Any:
 
 
 def optional_object(params: Json, key: str) -> Json:
-    value: Json = required(params, key, dict) if params.get(key) is not None else {}
-    return value
+    if type(value := params.get(key)) is dict:
+        return value
+    return {} if value is None else dict(required(params, key, dict))

@@ -1,22 +1,18 @@
 """The one call behind which the correct server sits."""
 
-from collections.abc import Generator
-from typing import Any
-
-from simulator.protocol.jsonrpc import Json
 from simulator.server import handshake, stateless
-from simulator.server.call import Call
+from simulator.server.call import Call, Outcome
 from simulator.server.features import Features
 
 
 class CorrectServer(Features):
     def speaks_stateless_to(self, call: Call) -> bool:
         """A server of one era answers in that era, whatever it is asked. HTTP+SSE has only the first."""
-        offered = self.offer.settings.by_era
+        offered = self.offer.by_era
         if call.transport == "sse":
             return False
         return bool(offered["stateless"]) if call.era == "stateless" else not offered["handshake"]
 
-    def handle(self, call: Call) -> Generator[Any, None, Json]:
-        """The result of a request, or an RpcError. It yields only what a definition's steps wait for."""
+    def handle(self, call: Call) -> Outcome:
+        """The result of a request, or an RpcError."""
         return stateless.handle(self, call) if self.speaks_stateless_to(call) else handshake.handle(self, call)

@@ -1,13 +1,10 @@
 """The methods that both eras share, and the state behind them."""
 
-from collections.abc import Generator
-from typing import Any
-
-from simulator.protocol.jsonrpc import INTERNAL_ERROR, METHOD_NOT_FOUND, Json, RpcError
+from simulator.protocol.jsonrpc import METHOD_NOT_FOUND, Json, RpcError
 from simulator.protocol.methods import CAPABILITY, advertises
 from simulator.protocol.revisions import Revision
 from simulator.server import lists, prompts, resources, tools
-from simulator.server.call import Call, Unanswered
+from simulator.server.call import Call, Outcome
 from simulator.server.keyed import Keyed
 from simulator.server.offer import Offer
 
@@ -17,7 +14,8 @@ def method_not_found(method: str | None, status: int = 200) -> RpcError:
 
 
 def is_offered(method: str | None, capabilities: Json) -> bool:
-    return method in CAPABILITY and advertises(capabilities, *CAPABILITY[method])
+    needed = CAPABILITY.get(method or "")
+    return needed is not None and advertises(capabilities, needed[0], needed[1])
 
 
 class Features:
@@ -26,17 +24,13 @@ class Features:
         self.keyed = keyed
         self.executions: dict[str, int] = {}
 
-    def serve(self, call: Call, offer: Offer, revision: Revision) -> Generator[Any, None, Json]:
+    def serve(self, call: Call, offer: Offer, revision: Revision) -> Outcome:
         """For a method that the era module has found to be on offer."""
         method = call.method
         if method == "tools/call":
-            return (yield from tools.call_tool(call, offer, revision, self.executions, self.keyed))
+            return tools.call_tool(call, offer, revision, self.executions, self.keyed)
         if method in lists.LISTS:
             return lists.page(call, method, offer, revision)
-        if method == "completion/complete":
-            return prompts.complete(call, offer)
-        try:
-            serve = resources.read if method == "resources/read" else prompts.get
-            return (yield from serve(call, offer, revision))
-        except Unanswered as reason:
-            raise RpcError(INTERNAL_ERROR, f"Cannot go on: {reason}") from None
+        if method == "resources/read":
+            return resources.read(call, offer, revision)
+        return prompts.get(call, offer, revision) if method == "prompts/get" else prompts.complete(call, offer)

@@ -1,14 +1,11 @@
 """The revisions that begin with `initialize`."""
 
-from collections.abc import Generator
-from typing import Any
-
 from simulator import limits
 from simulator.protocol.jsonrpc import INVALID_PARAMS, INVALID_REQUEST, Json, RpcError
 from simulator.protocol.methods import CAPABILITY, LOG_LEVELS
 from simulator.protocol.revisions import REVISIONS, Revision
 from simulator.server import resources
-from simulator.server.call import Call, required
+from simulator.server.call import Call, Outcome, required
 from simulator.server.features import Features, is_offered, method_not_found
 from simulator.server.offer import Offer
 from simulator.server.session import Session
@@ -21,7 +18,7 @@ def check_initialize(params: Json) -> None:
     required(params, "clientInfo", dict)
 
 
-def handle(features: Features, call: Call) -> Generator[Any, None, Json]:
+def handle(features: Features, call: Call) -> Outcome:
     method, session = call.method, call.session
     if session is not None and session.status == "opening" and method == "initialize":
         return _initialize(call, session, session.offer or features.offer)
@@ -39,7 +36,7 @@ def handle(features: Features, call: Call) -> Generator[Any, None, Json]:
     if method in ("logging/setLevel", "resources/subscribe", "resources/unsubscribe"):
         _change_session(call, session, offer, revision)
         return {}
-    return (yield from features.serve(call, offer, revision))
+    return features.serve(call, offer, revision)
 
 
 def _initialize(call: Call, session: Session, offer: Offer) -> Json:

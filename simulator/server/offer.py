@@ -6,6 +6,7 @@ from functools import cached_property
 from simulator.profile.definitions import Definition, Edits, apply_edits
 from simulator.profile.settings import Settings
 from simulator.protocol.jsonrpc import Json
+from simulator.protocol.revisions import Era
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,24 @@ class Difference:
     updated_resources: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Offer:
     settings: Settings
     shelves: dict[str, Shelf]
     # What is advertised unless the settings say otherwise. Removing the last prompt does not withdraw it.
     implied_capabilities: Json
+    # From the settings, which as a model are slow to read on every call.
+    by_era: dict[Era, tuple[str, ...]] = field(init=False)
+    replies_by_stream: bool = field(init=False)
 
     @classmethod
     def of(cls, settings: Settings, sections: dict[str, dict[str, Definition]]) -> "Offer":
         shelves = {section: Shelf(definitions) for section, definitions in sections.items()}
         return cls(settings, shelves, _implied(shelves))
+
+    def __post_init__(self) -> None:
+        self.by_era = self.settings.by_era
+        self.replies_by_stream = self.settings.replies == "sse"
 
     @property
     def capabilities(self) -> Json:

@@ -45,11 +45,9 @@ def preview(server: CorrectServer, call: Call) -> Json | None:
     stand_in = copy(server)
     stand_in.executions = dict(server.executions)
     try:
-        next(stand_in.handle(_Rehearsal(call)))
-    except StopIteration as finished:
-        return {"jsonrpc": "2.0", "id": call.id, "result": finished.value}
+        outcome = stand_in.handle(_Rehearsal(call))
     except RpcError as error:
         return {"jsonrpc": "2.0", "id": call.id, "error": error.body()}
     except _HasEffects:
-        pass
-    return None
+        return None
+    return {"jsonrpc": "2.0", "id": call.id, "result": outcome} if isinstance(outcome, dict) else None

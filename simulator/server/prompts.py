@@ -1,13 +1,12 @@
 """`prompts/get` and `completion/complete`."""
 
-from collections.abc import Generator
 from typing import Any
 
 from simulator.profile.definitions import Definition
 from simulator.profile.lookups import as_text
 from simulator.protocol.jsonrpc import INVALID_PARAMS, Json, RpcError
 from simulator.protocol.revisions import Revision
-from simulator.server.call import Call, optional_object, required
+from simulator.server.call import Call, Outcome, after_steps, optional_object, required
 from simulator.server.offer import Offer
 from simulator.server.shaping import content_block
 
@@ -20,7 +19,7 @@ def _find(offer: Offer, name: str) -> Definition:
     return prompt
 
 
-def get(call: Call, offer: Offer, revision: Revision) -> Generator[Any, None, Json]:
+def get(call: Call, offer: Offer, revision: Revision) -> Outcome:
     name = required(call.params, "name", str)
     prompt = _find(offer, name)
     arguments = optional_object(call.params, "arguments")
@@ -30,8 +29,10 @@ def get(call: Call, offer: Offer, revision: Revision) -> Generator[Any, None, Js
     for each in declared if isinstance(declared, list) else ():
         if isinstance(each, dict) and each.get("required") and str(each.get("name")) not in arguments:
             raise RpcError(INVALID_PARAMS, f"Missing required argument: {each.get('name')}")
-    if prompt.script:
-        yield from call.perform(prompt, {})
+    return after_steps(call, prompt, {}, lambda: _filled_in(call, name, prompt, revision))
+
+
+def _filled_in(call: Call, name: str, prompt: Definition, revision: Revision) -> Json:
     messages = call.render(prompt.behaviour.get("messages", []), ("prompt", name, 1), {})
     result = {key: value for key, value in prompt.listed.items() if key == "description"}
     many = messages if isinstance(messages, list) else [messages]

@@ -1,15 +1,13 @@
 """`resources/read`, with URI templates."""
 
 import re
-from collections.abc import Generator
-from typing import Any
 from urllib.parse import unquote
 
 from simulator.profile.definitions import Definition
 from simulator.profile.lookups import as_text
 from simulator.protocol.jsonrpc import Json, RpcError
 from simulator.protocol.revisions import Revision
-from simulator.server.call import Call, required
+from simulator.server.call import Call, Outcome, after_steps, required
 from simulator.server.offer import Offer
 
 _LONGEST_TEMPLATED_URI = 2000
@@ -36,11 +34,13 @@ def _match(template: str, uri: str) -> Json | None:
     return match and {name.lstrip("+"): unquote(text) for name, text in zip(names, match.groups(), strict=True)}
 
 
-def read(call: Call, offer: Offer, revision: Revision) -> Generator[Any, None, Json]:
+def read(call: Call, offer: Offer, revision: Revision) -> Outcome:
     uri = required(call.params, "uri", str)
     resource, variables = find(offer, uri, revision)
-    if resource.script:
-        yield from call.perform(resource, variables)
+    return after_steps(call, resource, variables, lambda: _contents(call, offer, uri, resource, variables))
+
+
+def _contents(call: Call, offer: Offer, uri: str, resource: Definition, variables: Json) -> Json:
     # Keyed by its edits, so that Faker data in a resource holds still until the resource changes.
     key = ("resource", uri, offer.shelves["resources"].edits.get(uri, 0) + 1)
     if "contents" in resource.behaviour:

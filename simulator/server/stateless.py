@@ -10,7 +10,7 @@ from simulator.protocol.jsonrpc import HEADER_MISMATCH, INVALID_PARAMS, UNSUPPOR
 from simulator.protocol.methods import LOG_LEVELS, SUBJECT, advertises
 from simulator.protocol.revisions import REVISIONS, Revision
 from simulator.server import lists
-from simulator.server.call import Call, required
+from simulator.server.call import Call, Outcome, required
 from simulator.server.features import Features, is_offered, method_not_found
 from simulator.server.offer import Offer
 from simulator.server.rounds import InputRequired
@@ -20,21 +20,28 @@ _REMOVED = frozenset({"logging/setLevel", "resources/subscribe", "resources/unsu
 _CACHEABLE = frozenset({"server/discover", "resources/read", *lists.LISTS})
 
 
-def handle(features: Features, call: Call) -> Generator[Any, None, Json]:
+def handle(features: Features, call: Call) -> Outcome:
     """For `subscriptions/listen` the result is the part of the filter that is granted."""
     offer, method = features.offer, call.method
     revision = call.revision = _admit(call, offer)
     if method == "subscriptions/listen":
         return _granted(required(call.params, "notifications", dict), offer.capabilities)
     if method == "server/discover":
-        result = _discovery(offer, revision)
-    elif method in _REMOVED or not is_offered(method, offer.capabilities):
+        return _complete(method, _discovery(offer, revision), offer)
+    if method in _REMOVED or not is_offered(method, offer.capabilities):
         raise method_not_found(method, status=404)
-    else:
-        try:
-            result = yield from features.serve(call, offer, revision)
-        except InputRequired as needed:
-            return stamped(needed.result, offer)
+    outcome = features.serve(call, offer, revision)
+    return _complete(method, outcome, offer) if isinstance(outcome, dict) else _in_rounds(method, outcome, offer)
+
+
+def _in_rounds(method: str | None, steps: Generator[Any, None, Json], offer: Offer) -> Generator[Any, None, Json]:
+    try:
+        return _complete(method, (yield from steps), offer)
+    except InputRequired as needed:
+        return stamped(needed.result, offer)
+
+
+def _complete(method: str | None, result: Json, offer: Offer) -> Json:
     if method in _CACHEABLE:
         result |= {"ttlMs": offer.settings.ttl // MILLISECOND, "cacheScope": "private"}
     return stamped(result, offer)

@@ -1,13 +1,14 @@
 """`tools/call`."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
 from typing import Any
 
 from simulator.profile.definitions import Definition
 from simulator.profile.lookups import as_text, render
 from simulator.protocol.jsonrpc import INVALID_PARAMS, Json, RpcError, decode, encode
 from simulator.protocol.revisions import Revision
-from simulator.server.call import Call, Unanswered, optional_object, required
+from simulator.server.call import Call, Outcome, Unanswered, optional_object, required
 from simulator.server.keyed import Keyed
 from simulator.server.offer import Offer
 from simulator.server.shaping import content_block
@@ -15,9 +16,7 @@ from simulator.server.shaping import content_block
 _RESULT_KEYS = frozenset({"content", "structuredContent", "isError"})
 
 
-def call_tool(
-    call: Call, offer: Offer, revision: Revision, executions: dict[str, int], keyed: Keyed
-) -> Generator[Any, None, Json]:
+def call_tool(call: Call, offer: Offer, revision: Revision, executions: dict[str, int], keyed: Keyed) -> Outcome:
     name = required(call.params, "name", str)
     arguments = optional_object(call.params, "arguments")
     tool = offer.shelves["tools"].by_name.get(name)
@@ -27,16 +26,27 @@ def call_tool(
         if not revision.bad_arguments_are_results:
             raise RpcError(INVALID_PARAMS, f"Invalid arguments for {name}: {problem}")
         return _failure(f"Invalid arguments for {name}: {problem}")
-    if tool.script:
-        try:
-            yield from call.perform(tool, {})
-        except Unanswered as reason:
-            return _failure(f"{name} cannot go on: {reason}")
+    if "do" in tool.behaviour:
+        return _after_steps(call, tool, partial(_execute, call, name, tool, revision, executions, keyed))
+    return _execute(call, name, tool, revision, executions, keyed)
+
+
+def _after_steps(call: Call, tool: Definition, finish: Callable[[], Json]) -> Generator[Any, None, Json]:
+    try:
+        yield from call.perform(tool, {})
+    except Unanswered as reason:
+        return _failure(f"{call.params['name']} cannot go on: {reason}")
+    return finish()
+
+
+def _execute(
+    call: Call, name: str, tool: Definition, revision: Revision, executions: dict[str, int], keyed: Keyed
+) -> Json:
     executions[name] = occurrence = executions.get(name, 0) + 1
     call.executed(tool)
     written = tool.behaviour.get("result")
     if callable(written):
-        return _result(decode(encode(written(arguments))), revision)
+        return _result(decode(encode(written(optional_object(call.params, "arguments")))), revision)
     if written is not None:
         return _result(call.render(written, ("tool", name, occurrence), {}), revision)
     if isinstance(schema := tool.listed.get("outputSchema"), dict):
@@ -52,10 +62,12 @@ def _failure(text: str) -> Json:
 
 def _result(value: Any, revision: Revision) -> Json:
     """From text, content blocks, a whole result, or any other data."""
+    if type(value) is str:
+        return {"content": [{"type": "text", "text": value}]}
     if isinstance(value, list) and value and all(isinstance(item, dict) and "type" in item for item in value):
         value = {"content": value}
     if not isinstance(value, dict):
-        return {"content": [{"type": "text", "text": as_text(value)}]}
+        return _result(str(as_text(value)), revision)
     result: Json = value if _RESULT_KEYS & value.keys() else {"structuredContent": value}
     # The spec asks for structured content as text too, for clients that know of nothing else.
     fallback = [encode(result["structuredContent"]).decode()] if "structuredContent" in result else []

@@ -33,7 +33,7 @@ def outgoing(firing: Firing, message: Json, origin: Occasion) -> Outgoing:
     if origin.peer is not None:
         message = origin.peer.subscriber.addressed(message)
     framing = firing.request.framing if origin is firing.exchange else None
-    return Outgoing(encode(message), origin, firing.rule, message, framing, chain=firing.occasion.chain)
+    return Outgoing(encode(message), origin, firing.rule, framing, unprompted=message, chain=firing.occasion.chain)
 
 
 class Send(Step):

@@ -26,10 +26,11 @@ def read_stdin() -> bytes:
 
 
 def write_all(descriptor: int, data: bytes) -> None:
-    rest = memoryview(data)
+    rest: bytes | memoryview = data
     while rest:
         try:
-            rest = rest[os.write(descriptor, rest) :]
+            written = os.write(descriptor, rest)
+            rest = b"" if written == len(rest) else memoryview(rest)[written:]
         except BlockingIOError:
             _wait_until_ready([], [descriptor])
 

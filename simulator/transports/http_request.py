@@ -1,51 +1,67 @@
-"""What the two HTTP transports share: a request, and the exchange made of it."""
+"""What the two HTTP transports share: a request's head, and the exchange made of a request."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from simulator.engine import intake
 from simulator.engine.engine import Engine
 from simulator.engine.exchange import Exchange
 from simulator.engine.http_channel import HttpChannel
+from simulator.engine.journal import Journal
 from simulator.engine.reply import Reply
 from simulator.engine.scheduler import Work
-from simulator.engine.wire import HttpWire
-from simulator.protocol.jsonrpc import RpcError
+from simulator.engine.wire import HeaderList, HttpWire
+from simulator.protocol.jsonrpc import Json, RpcError, encode
 
 
-class HttpRequest(NamedTuple):
-    verb: str
-    path: str
-    query: str
-    # Lower-case names.
-    headers: dict[str, str]
-    # None if it was too large to keep.
-    body: bytes | None
+class HttpHead:
+    """All of a request but its body. A client sends the same one again and again, so it is worked out once."""
+
+    def __init__(self, verb: str, path: str, query: str, headers: dict[str, str]) -> None:
+        """The names of the headers are in lower case."""
+        self.verb = verb
+        self.path = path
+        self.query = query
+        self.headers = headers
+        self.is_json = headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
+        self.accepts_json = _accepts(headers, "application/json")
+        self.accepts_events = _accepts(headers, "text/event-stream")
+        # Set once it has been let in: the headers that any response to it must have.
+        self.cors: HeaderList | None = None
+        self._encoded: tuple[Journal, bytes] | None = None
+
+    def described(self, journal: Journal) -> Json:
+        return {"verb": self.verb, "path": self.path, "headers": journal.redacted(self.headers)}
+
+    def encoded(self, journal: Journal) -> bytes:
+        if self._encoded is None or self._encoded[0] is not journal:
+            self._encoded = (journal, encode(self.described(journal)))
+        return self._encoded[1]
 
 
 def begin(
-    engine: Engine, transport: str, request: HttpRequest, wire: HttpWire, work: Callable[[Exchange], Work[Reply]]
+    engine: Engine,
+    transport: str,
+    head: HttpHead,
+    body: bytes | None,
+    wire: HttpWire,
+    work: Callable[[Exchange], Reply | Work[Reply]],
 ) -> Exchange:
-    exchange = Exchange(engine, transport, work)
-    exchange.verb, exchange.path, exchange.headers = request.verb, request.path, request.headers
+    """A body of None was too large to keep."""
+    exchange = intake.begin(engine, transport, work)
+    exchange.verb, exchange.path, exchange.headers = head.verb, head.path, head.headers
     exchange.channel = exchange.http = HttpChannel(engine, wire, exchange)
-    exchange.http.on_gone = exchange.response_gone
-    if request.body is None:
+    if body is None:
         exchange.refusal = intake.too_large()
-    elif request.verb == "POST":
-        intake.read(exchange, request.body)
-        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+    elif head.verb == "POST":
+        intake.read(exchange, body)
+        if not head.is_json:
             exchange.refusal = intake.invalid("Unsupported media type: the body must be application/json", 415)
+    elif head.verb == "GET" and not head.accepts_events:
+        exchange.refusal = intake.invalid("Not acceptable: Accept must list text/event-stream", 406)
     return exchange
 
 
-def submit(exchange: Exchange, request: HttpRequest) -> None:
-    engine = exchange.engine
-    detail = {"verb": request.verb, "path": request.path, "headers": engine.journal.redacted(request.headers)}
-    engine.submit(exchange, request.body or b"", detail)
-
-
-def accepts(headers: dict[str, str], media_type: str) -> bool:
+def _accepts(headers: dict[str, str], media_type: str) -> bool:
     accepted = headers.get("accept", "*/*").lower()
     return media_type in accepted or "*/*" in accepted or f"{media_type.partition('/')[0]}/*" in accepted
 

@@ -9,22 +9,24 @@ from simulator.engine.peers import Pipe
 from simulator.engine.reply import Reply
 from simulator.engine.scheduler import Work
 from simulator.engine.wire import HttpWire
-from simulator.transports.http_request import HttpRequest, accepts, begin, not_allowed, session_not_found, submit
+from simulator.protocol.jsonrpc import encode
+from simulator.transports.http_request import HttpHead, begin, not_allowed, session_not_found
 
 POST_SUFFIX = "/messages"
 
 
-def handle(engine: Engine, request: HttpRequest, wire: HttpWire) -> None:
-    exchange = begin(engine, "sse", request, wire, _work)
-    if request.verb == "POST" and (pipe := engine.endpoints.get(parse_qs(request.query).get("connection", [""])[0])):
+def handle(engine: Engine, head: HttpHead, body: bytes | None, wire: HttpWire) -> None:
+    exchange = begin(engine, "sse", head, body, wire, _work)
+    if head.verb == "POST" and (pipe := engine.endpoints.get(parse_qs(head.query).get("connection", [""])[0])):
         exchange.pipe, exchange.channel = pipe, pipe.channel
         intake.join_pipe(exchange)
-    submit(exchange, request)
+    detail = head.described(engine.journal) | (exchange.pipe.identity if exchange.pipe else {})
+    engine.submit(exchange, body or b"", encode(detail))
     if exchange.verb == "POST" and not exchange.is_http_scripted:
         exchange.acknowledge()
 
 
-def _work(exchange: Exchange) -> Work[Reply]:
+def _work(exchange: Exchange) -> Reply | Work[Reply]:
     expected = "POST" if (exchange.path or "").endswith(POST_SUFFIX) else "GET"
     if exchange.verb != expected:
         raise not_allowed(exchange, expected)
@@ -33,13 +35,13 @@ def _work(exchange: Exchange) -> Work[Reply]:
     is_forgotten = exchange.session is not None and exchange.session.status == "expired"
     if exchange.pipe is None or is_forgotten or exchange.is_stranger:
         raise session_not_found(exchange)
-    return (yield from intake.serve(exchange))
+    return intake.serve(exchange)
 
 
 def _connect(exchange: Exchange) -> Reply:
     engine = exchange.engine
-    if not accepts(exchange.headers or {}, "text/event-stream"):
-        raise intake.invalid("Not acceptable: Accept must list text/event-stream", 406)
+    if exchange.refusal is not None:
+        raise exchange.refusal
     if not engine.server.offer.settings.by_era["handshake"]:
         raise intake.invalid("This server is stateless, and HTTP+SSE needs a session", 405)
     engine.pipes_begun += 1

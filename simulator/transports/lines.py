@@ -4,12 +4,12 @@ from simulator import limits
 from simulator.engine import intake
 from simulator.engine.channel import Channel
 from simulator.engine.engine import Engine
-from simulator.engine.exchange import Exchange
 from simulator.engine.firing import Firing
 from simulator.engine.occasion import Occasion
 from simulator.engine.peers import Process
 from simulator.engine.scheduler import Pause, Signal, Work
 from simulator.engine.wire import ProcessControl, Wire
+from simulator.protocol.jsonrpc import encode
 
 SIGTERM_STATUS = 143
 
@@ -20,6 +20,7 @@ class Launch:
         engine.pipes_begun += 1
         channels = Channel(engine, stdout, "stdout"), Channel(engine, stderr, "stderr")
         self._process = Process(engine.pipes_begun, *channels, control)
+        self._identity = encode(self._process.identity)
         self._partial = bytearray()
         self._is_skipping_line = False
         self._events_seen: set[str] = set()
@@ -69,14 +70,14 @@ class Launch:
         process = self._process
         if process not in self._engine.pipes:
             return
-        exchange = Exchange(self._engine, "stdio", intake.serve)
+        exchange = intake.begin(self._engine, "stdio", intake.serve)
         exchange.pipe, exchange.channel = process, process.channel
         if len(line) > limits.MESSAGE_BYTES:
             exchange.refusal, line = intake.too_large(), line[:200]
         else:
             intake.read(exchange, line)
         intake.join_pipe(exchange)
-        self._engine.submit(exchange, line, {})
+        self._engine.submit(exchange, line, self._identity)
 
     def _note(self, event: str) -> Occasion:
         occasion = Occasion.of(self._process.peer, self._process)

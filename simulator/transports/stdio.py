@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -34,7 +34,7 @@ class StdioHost:
         self._status: int | None = None
         self._failure: Exception | None = None
         self._is_terminated = False
-        self._transaction: Callable[[], AbstractContextManager[None]] = nullcontext
+        self._transaction: Callable[[], AbstractContextManager[None]] | None = None
 
     def now(self) -> int:
         return time.monotonic_ns()
@@ -56,7 +56,7 @@ class StdioHost:
 
     def serve(self, engine: Engine, transaction: Callable[[], AbstractContextManager[None]] | None = None) -> int:
         """Returns the exit status. Each turn runs inside `transaction`, and its output leaves afterwards."""
-        self._transaction = transaction or nullcontext
+        self._transaction = transaction
         descriptors.use_binary_mode()
         launch = Launch(engine, *self._outlets, self)
         signal.signal(signal.SIGTERM, lambda *_: self._on_sigterm(launch))
@@ -108,8 +108,11 @@ class StdioHost:
             if self._status is not None:
                 return
             try:
-                with self._transaction():
+                if self._transaction is None:
                     action(*arguments)
+                else:
+                    with self._transaction():
+                        action(*arguments)
             except Exception as error:
                 self._failure = error
                 self.exit(1)

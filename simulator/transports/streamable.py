@@ -10,16 +10,16 @@ from simulator.engine.reply import Reply
 from simulator.engine.scheduler import Work
 from simulator.engine.wire import HttpWire
 from simulator.protocol.revisions import REVISIONS
-from simulator.transports.http_request import HttpRequest, accepts, begin, not_allowed, session_not_found, submit
+from simulator.transports.http_request import HttpHead, begin, not_allowed, session_not_found
 
 _SESSION = "mcp-session-id"
 _VERSION = "mcp-protocol-version"
 
 
-def handle(engine: Engine, request: HttpRequest, wire: HttpWire) -> None:
-    headers = request.headers
-    exchange = begin(engine, "http", request, wire, _work)
-    if request.verb == "POST" and not (accepts(headers, "application/json") and accepts(headers, "text/event-stream")):
+def handle(engine: Engine, head: HttpHead, body: bytes | None, wire: HttpWire) -> None:
+    headers = head.headers
+    exchange = begin(engine, "http", head, body, wire, _work)
+    if head.verb == "POST" and not (head.accepts_json and head.accepts_events):
         cause = "Not acceptable: Accept must list application/json and text/event-stream"
         exchange.refusal = intake.invalid(cause, 406)
     claimed = exchange.revision = REVISIONS.get(headers.get(_VERSION, ""))
@@ -31,21 +31,27 @@ def handle(engine: Engine, request: HttpRequest, wire: HttpWire) -> None:
         intake.begin_session(exchange)
     elif claimed is not None and claimed.era == "stateless":
         exchange.era = "stateless"
-    submit(exchange, request)
+    engine.submit(exchange, body or b"", head.encoded(engine.journal))
 
 
-def _work(exchange: Exchange) -> Work[Reply]:
-    server = exchange.engine.server
-    has_sessions = bool(server.offer.settings.by_era["handshake"])
+def _work(exchange: Exchange) -> Reply | Work[Reply]:
     if exchange.verb != "POST":
-        if not has_sessions or exchange.era == "stateless" or exchange.verb not in ("GET", "DELETE"):
-            raise not_allowed(exchange, "GET, POST, DELETE" if has_sessions and exchange.era != "stateless" else "POST")
-        peer = _live_peer(exchange)
-        return _open_events(exchange, peer) if exchange.verb == "GET" else _end_session(exchange, peer)
+        return _get_or_delete(exchange)
     is_opening = exchange.method == "initialize" and exchange.session and exchange.session.status == "opening"
-    if exchange.refusal is None and not is_opening and not server.speaks_stateless_to(exchange):
+    if exchange.refusal is None and not is_opening and not exchange.engine.server.speaks_stateless_to(exchange):
         _live_peer(exchange)
-    return (yield from intake.serve(exchange))
+    return intake.serve(exchange)
+
+
+def _get_or_delete(exchange: Exchange) -> Reply:
+    if exchange.era == "stateless" or not exchange.engine.server.offer.by_era["handshake"]:
+        raise not_allowed(exchange, "POST")
+    if exchange.verb not in ("GET", "DELETE"):
+        raise not_allowed(exchange, "GET, POST, DELETE")
+    peer = _live_peer(exchange)
+    if exchange.refusal is not None:
+        raise exchange.refusal
+    return _open_events(exchange, peer) if exchange.verb == "GET" else _end_session(exchange, peer)
 
 
 def _live_peer(exchange: Exchange) -> Peer:
@@ -55,7 +61,7 @@ def _live_peer(exchange: Exchange) -> Peer:
     if peer is None or not peer.subscriber.is_live or exchange.is_stranger:
         raise session_not_found(exchange)
     version = headers.get(_VERSION)
-    offered = exchange.engine.server.offer.settings.by_era["handshake"]
+    offered = exchange.engine.server.offer.by_era["handshake"]
     if version is not None and version not in offered and REVISIONS.get(version) is not exchange.revision:
         raise intake.invalid(f"Bad request: MCP-Protocol-Version must be one of {', '.join(offered)}")
     return peer
@@ -72,8 +78,6 @@ def _end_session(exchange: Exchange, peer: Peer) -> Reply:
 def _open_events(exchange: Exchange, peer: Peer) -> Reply:
     engine, headers, channel = exchange.engine, exchange.headers or {}, exchange.channel
     assert isinstance(channel, HttpChannel)
-    if not accepts(headers, "text/event-stream"):
-        raise intake.invalid("Not acceptable: Accept must list text/event-stream", 406)
     stream = peer.replay_log().events if engine.server.offer.settings.resumable else None
     missed: list[tuple[str, Outgoing]] = []
     if stream is not None and (last_seen := headers.get("last-event-id")):

@@ -17,7 +17,7 @@ from simulator.engine.unfired import unfired_rules
 from simulator.loading import load_profile, load_steps
 from simulator.profile.values import parse_duration
 from simulator.transports import legacy_sse, streamable
-from simulator.transports.http_request import HttpRequest
+from simulator.transports.http_request import HttpHead
 from simulator.transports.lines import Launch
 
 LATEST = "2025-11-25"
@@ -259,7 +259,7 @@ class HttpClient(Client):
         self.wires.append(wire := Wire())
         transport = streamable if path.startswith("/mcp") else legacy_sse
         if self.bench.engine.uptime.down_by is None:
-            transport.handle(self.bench.engine, HttpRequest(verb, path, query, merged, body), wire)
+            transport.handle(self.bench.engine, HttpHead(verb, path, query, merged), body, wire)
         else:
             wire.ending = "reset"
         self.bench.settle()

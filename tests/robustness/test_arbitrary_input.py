@@ -38,7 +38,8 @@ def test_arbitrary_messages(pairing, sent):
     assert bystander.call("test_simple_text").text
     entries = bench.journal()
     assert all(line.isprintable() for line in plain_timeline(entries).split("\n"))
-    assert judge(entries) and measure(entries)
+    assert judge(entries)
+    assert measure(entries).keys() <= {"handshake", "call", "recovery"}
 
 
 def test_arbitrary_bytes_on_a_socket(caplog):

@@ -118,6 +118,17 @@ def test_a_cancelled_call_is_neither_done_nor_answered(pairing):
     assert not [exchange for exchange in bench.engine.pending if exchange.is_request]
 
 
+def test_a_call_that_a_rule_has_abandoned_can_still_be_cancelled(pairing):
+    bench = Bench({"rules": [{"when": {"method": "tools/call"}, "do": {"wait": "forever"}}]})
+    client = bench.connect(*pairing)
+    call = client.call("echo", text="a")
+    if pairing == ("http", STATELESS):
+        call.http.hang_up()
+    else:
+        client.notify("notifications/cancelled", {"requestId": call.id})
+    assert [entry["method"] for entry in bench.journal(kind="cancelled")] == ["tools/call"]
+
+
 def test_only_subscribers_hear_of_a_change(pairing):
     bench = Bench()
     subscriber, other = bench.connect(*pairing), bench.connect(*pairing)

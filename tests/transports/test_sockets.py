@@ -130,6 +130,27 @@ def test_pipelined_requests_are_answered_in_order():
     assert [int(part.split(b",")[0]) for part in data.split(b'"id":')[1:]] == list(range(1500))
 
 
+def test_a_repeated_head_is_treated_like_the_first():
+    with failing({"hold": "g"}) as server, Connection(server.url) as connection:
+        connection.initialize()
+        ping = connection.encoded(message("ping"))
+        assert [connection.ask(message("ping", id=n)).json["id"] for n in range(3)] == [0, 1, 2]
+        connection.socket.sendall(ping[:-4])
+        server.status()
+        connection.socket.sendall(ping[-4:])
+        assert connection.response().json["id"] == 1
+        assert connection.ask(verb="GET", path="/nowhere").status == 404
+        for count in (1, 2):
+            connection.send(echo(id=count))
+            server.wait_for(gate="g", count=count)
+            connection.send(message("ping", id=9))
+            server.do({"release": {"gate": "g", "once": True}})
+            assert b'"id":%d,' % count in connection.read_until(b'"id":9,')
+        server.do("expire_sessions")
+        assert connection.ask(message("ping")).status == 404
+        assert len(server.journal(kind="received", method="ping")) == 7
+
+
 def test_expect_continue_and_chunked_bodies_work():
     with Simulator() as server, Connection(server.url) as connection:
         connection.initialize().send(content_length=None, transfer_encoding="chunked", expect="100-continue")

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from simulator.engine.wire import HeaderList
+
 _EXPOSED = "mcp-session-id, mcp-protocol-version, www-authenticate, retry-after"
 
 
@@ -46,20 +48,20 @@ class Access:
         return self.host_refusal(headers)
 
 
-def cors_headers(headers: dict[str, str]) -> list[tuple[str, str]]:
+def cors_headers(headers: dict[str, str]) -> HeaderList:
     """For a request that has been let in."""
     if "origin" not in headers:
-        return []
-    return [
+        return ()
+    return (
         ("access-control-allow-origin", headers["origin"]),
         ("access-control-expose-headers", _EXPOSED),
         ("vary", "origin"),
-    ]
+    )
 
 
-def preflight_headers(headers: dict[str, str]) -> list[tuple[str, str]]:
-    return [
+def preflight_headers(headers: dict[str, str]) -> HeaderList:
+    return (
         ("access-control-allow-methods", "GET, POST, DELETE"),
         ("access-control-allow-headers", headers.get("access-control-request-headers", "")),
         ("access-control-max-age", "600"),
-    ]
+    )

@@ -12,39 +12,65 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 from simulator import limits
 from simulator.engine.engine import Engine
 from simulator.transports import relay_frames
-from simulator.transports.http_request import HttpRequest
+from simulator.transports.http_request import HttpHead
 from simulator.transports.web.attached import Attachment
 from simulator.transports.web.direct import DirectWire
 from simulator.transports.web.routing import Route, Router, route_of
 from simulator.transports.web.streamed import StreamedWire
 
+_MOST_FAMILIAR_HEADS = 16
+_UNUSUAL_HEADERS = {"transfer-encoding", "expect", "upgrade"}
+
 
 class Connection(HttpToolsProtocol):
-    # The request being answered, or last answered. `cycle` may already be a later, pipelined one.
-    serving: RequestResponseCycle | None = None
-    is_attached = False
-    _route: Route | None = None
-    _wire: DirectWire | None = None
-    _head_bytes = 0
-    _is_reading_head = True
-    _is_held = False
-
     def __init__(self, router: Router, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._router = router
-        self._oversized: set[RequestResponseCycle] = set()
+        # The request being answered, or last answered. `cycle` may already be a later, pipelined one.
+        self.serving: RequestResponseCycle | None = None
+        self.wire: DirectWire | None = None
+        self.is_attached = False
         self.muted_for: set[Engine] = set()
+        self._router = router
+        self._route: Route | None = None
+        self._oversized: set[RequestResponseCycle] = set()
+        self._is_between_requests = True
+        self._is_reading_head = True
+        self._head_bytes = 0
+        self._is_held = False
+        # By their bytes, the heads of POSTs that have been parsed on this connection, with their bodies' length.
+        self._familiar: dict[bytes, tuple[Route, HttpHead, int]] = {}
+        self._chunk: tuple[bytes, bytes] | None = None
 
     def data_received(self, data: bytes) -> None:
+        """A whole POST whose head has been seen before skips the parser, which is a third of a call's cost."""
+        if self._is_between_requests:
+            head, _, body = data.partition(b"\r\n\r\n")
+            familiar, cycle = self._familiar.get(head), self.cycle
+            if familiar and familiar[2] == len(body) and cycle.response_complete and not self._is_held:
+                # The last POST's cycle stands for this one, so that uvicorn queues whatever is pipelined behind it.
+                cycle.response_complete = False
+                self.wire = DirectWire(self, cycle)
+                self._router.dispatch(familiar[0], familiar[1], body, self.wire)
+                return
+            self._chunk = (head, body)
         super().data_received(data)
-        if self._is_reading_head:
-            self._head_bytes += len(data) if self.cycle is None or self.scope is not self.cycle.scope else 0
+        self._chunk = None
+        if self._is_reading_head and not self._is_between_requests:
+            self._head_bytes += len(data)
             if self._head_bytes > limits.HEADER_BYTES and not self.transport.is_closing():
                 self.send_400_response(f"The request's headers may be at most {limits.HEADER_BYTES} bytes.")
+
+    def on_message_begin(self) -> None:
+        self._is_between_requests = False
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         self._is_reading_head, self._head_bytes = False, 0
         super().on_headers_complete()
+        # Only the cycle of an MCP POST can stand for another.
+        if self.scope["method"] != "POST" or route_of(self.scope["path"]) is None or not self.cycle.keep_alive:
+            self._familiar.clear()
+            self._chunk = None
 
     def on_body(self, body: bytes) -> None:
         cycle = self.cycle
@@ -58,13 +84,13 @@ class Connection(HttpToolsProtocol):
             cycle.body += body
 
     def on_message_complete(self) -> None:
-        self._is_reading_head = True
+        self._is_between_requests = self._is_reading_head = True
         super().on_message_complete()
         if self.serving is self.cycle and self._route is not None:
             self._dispatch(self.cycle, self._route)
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        self.serving, self._wire, self._route = cycle, None, route_of(cycle.scope["path"])
+        self.serving, self.wire, self._route = cycle, None, route_of(cycle.scope["path"])
         if self._route is None:
             super()._start_asgi_task(cycle, app)
         elif not cycle.more_body:
@@ -85,20 +111,31 @@ class Connection(HttpToolsProtocol):
         body = None if cycle in self._oversized else bytes(cycle.body)
         self._oversized.discard(cycle)
         cycle.body = bytearray()
-        request = HttpRequest(scope["method"], scope["path"], scope["query_string"].decode("latin-1"), headers, body)
-        wire = self._wire = (StreamedWire if request.verb == "GET" else DirectWire)(self, cycle)
+        head = HttpHead(scope["method"], scope["path"], scope["query_string"].decode("latin-1"), headers)
+        wire = self.wire = (StreamedWire if head.verb == "GET" else DirectWire)(self, cycle)
         if headers.get("upgrade") != relay_frames.UPGRADE:
-            self._router.dispatch(route, request, wire)
-        elif (engine := self._router.admit(route, request, wire)) is not None:
+            self._remember(route, head, body)
+            self._router.dispatch(route, head, body, wire)
+        elif (engine := self._router.admit(route, head, body, wire)) is not None:
             self.is_attached = True
             Attachment(engine, self.transport, lambda: self.connections.discard(self)).begin()
+
+    def _remember(self, route: Route, head: HttpHead, body: bytes | None) -> None:
+        """Only when the chunk being parsed was this request and nothing else."""
+        chunk, self._chunk = self._chunk, None
+        is_plain = head.verb == "POST" and route.is_streamable and not head.headers.keys() & _UNUSUAL_HEADERS
+        if chunk is not None and chunk[1] == body and is_plain and not self.pipeline:
+            if len(self._familiar) >= _MOST_FAMILIAR_HEADS:
+                self._familiar.clear()
+            self._familiar[chunk[0]] = (route, head, len(chunk[1]))
 
     def finish(self, cycle: RequestResponseCycle) -> None:
         cycle.response_started = cycle.response_complete = True
         if not cycle.keep_alive:
             self.transport.close()
         elif not self.flow.write_paused:
-            self.on_response_complete()
+            if self.pipeline or self.flow.read_paused:
+                self.on_response_complete()
         else:
             # A client that pipelines and never reads gets no more until it does.
             self.flow.pause_reading()
@@ -113,8 +150,8 @@ class Connection(HttpToolsProtocol):
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        if self._wire is not None and self._wire.listener is not None:
-            self._wire.listener.drained()
+        if self.wire is not None and self.wire.listener is not None:
+            self.wire.listener.drained()
         if self._is_held:
             self._is_held = False
             if self.serving is not None and self.serving.response_complete:
@@ -123,7 +160,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        wire, cycle, self._wire = self._wire, self.serving, None
+        wire, cycle, self.wire = self.wire, self.serving, None
         if cycle is not None and not cycle.response_complete:
             cycle.disconnected = True
             cycle.message_event.set()

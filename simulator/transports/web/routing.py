@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from simulator.engine.engine import Engine
 from simulator.engine.occasion import Occasion
-from simulator.engine.wire import HttpWire
+from simulator.engine.wire import HeaderList, HttpWire
 from simulator.protocol.jsonrpc import INVALID_REQUEST, encode
 from simulator.transports import legacy_sse, streamable
-from simulator.transports.http_request import HttpRequest
+from simulator.transports.http_request import HttpHead
 from simulator.transports.web.access import Access, cors_headers, preflight_headers
 
 _ROUTE = re.compile(rf"(?:/servers/([^/]+))?/(?:(mcp)/?|sse(?:/|{legacy_sse.POST_SUFFIX})?)")
@@ -29,7 +30,7 @@ class NoServer(Exception):
 
 class RoutedWire(HttpWire, Protocol):
     # Added to whatever the engine sends.
-    extra_headers: list[tuple[str, str]]
+    extra_headers: HeaderList
     # The servers that have gone silent on this connection, and the one that this request is for.
     muted_for: set[Engine]
     engine: Engine | None
@@ -47,44 +48,40 @@ class Router:
         self.access = access
         self._find = find
 
-    def admit(self, route: Route, request: HttpRequest, wire: RoutedWire) -> Engine | None:
+    def admit(self, route: Route, head: HttpHead, body: bytes | None, wire: RoutedWire) -> Engine | None:
         """The server; or None, the request having been refused."""
         try:
-            if refusal := self.access.refusal(request.headers):
-                self._note_refusal(route, request, refusal)
-                raise NoServer(refusal, 403)
-            wire.extra_headers = cors_headers(request.headers)
-            if request.verb == "OPTIONS":
-                wire.respond(204, preflight_headers(request.headers), b"")
+            if head.cors is None:
+                if refusal := self.access.refusal(head.headers):
+                    with suppress(NoServer):
+                        _note(self._find(route.server, False), route, head, body, None, refusal)
+                    raise NoServer(refusal, 403)
+                head.cors = cors_headers(head.headers)
+            wire.extra_headers = head.cors
+            if head.verb == "OPTIONS":
+                wire.respond(204, preflight_headers(head.headers), b"")
                 return None
             return self._find(route.server, True)
         except NoServer as refused:
-            body = {"jsonrpc": "2.0", "error": {"code": INVALID_REQUEST, "message": str(refused)}}
-            wire.respond(refused.status, [("content-type", "application/json")], encode(body))
+            error = {"jsonrpc": "2.0", "error": {"code": INVALID_REQUEST, "message": str(refused)}}
+            wire.respond(refused.status, (("content-type", "application/json"),), encode(error))
             return None
 
-    def dispatch(self, route: Route, request: HttpRequest, wire: RoutedWire) -> None:
-        if (engine := self.admit(route, request, wire)) is None:
+    def dispatch(self, route: Route, head: HttpHead, body: bytes | None, wire: RoutedWire) -> None:
+        if (engine := self.admit(route, head, body, wire)) is None:
             return
         wire.engine = engine
         if engine.uptime.down_by is not None:
-            _note(engine, route, request, engine.uptime.down_by, "the server is down")
+            _note(engine, route, head, body, engine.uptime.down_by, "the server is down")
             wire.close("reset")
         elif engine in wire.muted_for:
-            _note(engine, route, request, engine.muted_by, "the connection is silent")
+            _note(engine, route, head, body, engine.muted_by, "the connection is silent")
+        elif route.is_streamable:
+            streamable.handle(engine, head, body, wire)
         else:
-            (streamable if route.is_streamable else legacy_sse).handle(engine, request, wire)
-
-    def _note_refusal(self, route: Route, request: HttpRequest, reason: str) -> None:
-        try:
-            _note(self._find(route.server, False), route, request, None, reason)
-        except NoServer:
-            return
+            legacy_sse.handle(engine, head, body, wire)
 
 
-def _note(engine: Engine, route: Route, request: HttpRequest, rule: str | None, reason: str) -> None:
-    origin = Occasion()
-    origin.transport = "http" if route.is_streamable else "sse"
-    headers = engine.journal.redacted(request.headers)
-    detail = {"verb": request.verb, "path": request.path, "headers": headers, "reason": reason}
-    engine.journal.add("turned_away", origin, rule, detail, request.body or b"")
+def _note(engine: Engine, route: Route, head: HttpHead, body: bytes | None, rule: str | None, reason: str) -> None:
+    origin = Occasion(transport="http" if route.is_streamable else "sse")
+    engine.journal.add("turned_away", origin, rule, head.described(engine.journal) | {"reason": reason}, body or b"")

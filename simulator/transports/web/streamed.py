@@ -38,7 +38,7 @@ class StreamedWire(DirectWire):
         fields = dict(headers)
         is_ordinary = fields.get("content-type") == "text/event-stream" and not fields.keys() & _FRAMING_HEADERS
         if status != 200 or length is not None or not is_ordinary:
-            super().start(status, fields.items(), length)
+            super().start(status, headers, length)
             return
         queue = self._queue = deque()
         # Header values are Latin-1 to ASGI; this keeps the bytes the same as on a direct response.
