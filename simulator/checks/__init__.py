@@ -7,7 +7,7 @@ on what the client can be shown to have known. docs/checks.md describes each.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from simulator.checks import envelopes, handshake, isolation, lists, pacing, recovery, resuming, running
+from simulator.checks import envelopes, handshake, isolation, lists, pacing, recovery, resuming, running, subscriptions
 from simulator.checks.siblings import Siblings
 from simulator.checks.story import Story
 from simulator.checks.timing import figures
@@ -27,7 +27,7 @@ CHECKS = (
     isolation.rechecks_queued_work,
     recovery.reinitializes_after_expiry,
     recovery.relists_after_reconnect,
-    recovery.resubscribes,
+    subscriptions.resubscribes,
     pacing.backs_off,
     pacing.honours_retry_after,
     resuming.honours_sse_retry,

@@ -85,8 +85,9 @@ def after_handshake(session: Conversation) -> list[Exchange]:
     return [
         exchange
         for exchange in session.exchanges
-        # A response may be to a ping that came ahead of the result.
-        if exchange.seq >= since and SESSION_HEADER in exchange.headers and exchange.type != "response"
+        if exchange.seq >= since and SESSION_HEADER in exchange.headers
+        # A response may be to a ping that came ahead of the result, and a new `initialize` has no revision yet.
+        if exchange.method not in (None, "initialize") or exchange.verb != "POST"
     ]
 
 
@@ -94,10 +95,8 @@ def _stateless_versions(conversation: Conversation) -> Iterator[Finding]:
     for request in conversation.requests:
         meta = meta_of(request.params)
         if missing := next((key for key in (PROTOCOL_VERSION, CLIENT_CAPABILITIES) if key not in meta), None):
-            # After a refused probe it has gone back to the handshake, and skipping that is another matter.
-            if request.is_stateless or conversation.requests[0].result is not None:
-                message = f"sent {request} with no {missing} in _meta"
-                yield Finding("fail", message, (request, request.answer), _STATELESS_VERSION)
+            message = f"sent {request} with no {missing} in _meta"
+            yield Finding("fail", message, (request, request.answer), _STATELESS_VERSION)
         elif request.transport == "http" and request.headers.get(VERSION_HEADER) != meta[PROTOCOL_VERSION]:
             message = f"sent {request} with no MCP-Protocol-Version header that matches its _meta"
             yield Finding("fail", message, (request, request.answer), f"{_STATELESS_HTTP}#protocol-version-header")

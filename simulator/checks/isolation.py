@@ -136,7 +136,7 @@ def _borrowed(story: Story, siblings: Siblings, conversation: Conversation) -> I
             others = siblings.alongside(conversation, story, exchange.time)
             lender = next((f"the server {other.name}" for other, theirs in others if has_it(theirs)), "")
         if lender:
-            message = f"{conversation} used {what}, which it has from {lender} and not from here"
+            message = f"{conversation} used {what}, which only {lender} had given it"
             yield Finding("warn", message, (conversation.initialize, exchange, exchange.answer), _OPERATION)
 
     for exchange in after_handshake(conversation):
@@ -228,7 +228,7 @@ def rechecks_queued_work(story: Story, _: Siblings) -> Iterator[Finding]:
                 continue
             repeat = again.get(request.work)
             lacks_capability = new.offers(request.method) is False and old.offers(request.method)
-            lacks_tool = request.method == "tools/call" and request.name in old.tools.keys() - new.tools.keys()
+            lacks_tool = request.method == "tools/call" and request.name in old.tools and request.name not in new.tools
             if repeat is not None and lacks_capability:
                 message = f"sent {request} again in {new}, which does not advertise {_needed(request)}"
                 yield _unadvertised(new, message, request, request.answer, repeat)

@@ -17,6 +17,7 @@ _NOTICE = "2025-11-25/server/tools#list-changed-notification"
 _STORM = 15
 # So many notices close together are a test of whether it coalesces.
 _BURST = 5
+_FEW_REPEATS = 5
 _MOST_REPEATS_OF_A_PAGE = 100
 
 
@@ -129,10 +130,12 @@ def ends_pagination(story: Story, _: Siblings) -> Iterator[Finding]:
                 walks[request.method][-1].append(request)
         for method, of_method in walks.items():
             for pages in of_method:
-                yield from _judge_walk(str(method), pages, len(of_method))
+                yield from _judge_walk(
+                    str(method), pages, len(of_method), went_on=pages[-1] is not conversation.work[-1]
+                )
 
 
-def _judge_walk(method: str, pages: list[Exchange], walks: int) -> Iterator[Finding]:
+def _judge_walk(method: str, pages: list[Exchange], walks: int, *, went_on: bool) -> Iterator[Finding]:
     given = Counter(cursor for page in pages if (cursor := next_cursor(page)) is not None)
     if not given and len(pages) == 1:
         return
@@ -142,7 +145,7 @@ def _judge_walk(method: str, pages: list[Exchange], walks: int) -> Iterator[Find
         yield Finding("warn", f"followed the same cursor of {method} {repeats:,} times", (*pages[:3], pages[-1]))
     elif len(pages) > 1 and pages[-1].result is not None and next_cursor(pages[-1]) is None:
         yield Finding("pass", f"followed {method} to its end, {len(pages):,} pages", (pages[0], pages[-1].reply))
-    elif repeats > 1:
+    elif repeats > 1 and (went_on or repeats <= _FEW_REPEATS):
         yield Finding("pass", f"left a circle of cursors in {method} after {len(pages):,} pages", (pages[0], pages[-1]))
     else:
-        yield Finding("not-observable", f"the client stopped before the end of {method}, as it may", (pages[-1],))
+        yield Finding("not-observable", f"the journal does not show why {method} went no further", (pages[-1],))

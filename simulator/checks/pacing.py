@@ -12,7 +12,9 @@ from simulator.checks.story import CROSSING, Story
 from simulator.protocol.jsonrpc import Json
 
 # So many retries in a row, with less than so many seconds of waiting among them, are a hot loop.
-_HASTE = ((4, 0.08), (9, 1.5))
+_HASTE = ((4, 0.08), (9, 2.0))
+# A wait shorter than this may be only the time that it takes to try again, unless the waits grow.
+_DELIBERATE = 0.5
 _TRY_LATER = (408, 409, 425, 429)
 
 
@@ -96,11 +98,13 @@ def _judge_retries(story: Story, what: str, run: list[_Attempt]) -> Iterator[Fin
                 message = f"tried {what} {len(run)} times, {count} of the retries with {waited:.3f}s of waiting in all"
                 yield Finding("warn", message, [entry for attempt in run[start : start + 4] for entry in attempt])
                 return
-    if sum(waits) / len(waits) >= _HASTE[0][1] / _HASTE[0][0]:
+    if max(waits[1:]) >= min(_DELIBERATE, max(1.5 * waits[0], 0.05)):
         shown = ", ".join(f"{wait:.2f}s" for wait in waits[:6])
         yield Finding("pass", f"waited between tries of {what}: {shown}", evidence)
     else:
-        yield Finding("not-observable", f"tried {what} again at once, but too few times to call it a loop", evidence)
+        yield Finding(
+            "not-observable", f"tried {what} again with no clear wait, but too few times to call it a loop", evidence
+        )
 
 
 @check(

@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from heapq import merge
@@ -24,6 +24,11 @@ def mapping(value: Any) -> Json:
 
 def texts(value: Any) -> list[str]:
     return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
+def listened_to(message: Json) -> list[str]:
+    """The URIs in a `subscriptions/listen`, or in its acknowledgement."""
+    return texts(mapping(mapping(message.get("params")).get("notifications")).get("resourceSubscriptions"))
 
 
 def first_after(entries: list[Json], seq: int) -> Json | None:
@@ -71,6 +76,9 @@ class Exchange:
     is_cut_cleanly = False
     # An event on its response said how long to wait before reconnecting.
     names_retry = False
+    # Of a `subscriptions/listen`: the URIs that the server granted, and whether it sent a cancellation.
+    acknowledged: Sequence[str] = ()
+    is_called_off = False
 
     def __init__(self, entry: Json) -> None:
         self.entry = entry
@@ -221,7 +229,9 @@ class Conversation:
     @cached_property
     def loss(self) -> Json | None:
         """The entry from which the client could know that the server had ended this session."""
-        signs = [each.refusal for each in self.requests if each.status == 404 and each.refusal and self.number]
+        if self.number is None:
+            return None
+        signs = [each.refusal for each in self.exchanges if each.verb == "POST" and each.status == 404 and each.refusal]
         if self.ended is not None and self.ended.get("event") == "expired":
             since = self.ended["seq"]
             signs += [sign for each in self.exchanges if (sign := each.refusal or each.cut) and sign["seq"] > since]

@@ -1,5 +1,6 @@
 """Checks on a client in the ordinary course of a connection, and at its end."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -164,7 +165,7 @@ def isolates_hung_servers(story: Story, siblings: Siblings) -> Iterator[Finding]
     """Goes on using its other servers while a request to this one hangs."""
     for conversation in story.conversations:
         for request in conversation.requests:
-            if request.method == "subscriptions/listen":
+            if request.method == "subscriptions/listen" or (request.head and request.status != 200):
                 continue
             end = request.given_up or request.answer or request.cut
             if end is not None and end["time"] - request.time < CROSSING and (story.is_timed or not request.given_up):
@@ -177,8 +178,8 @@ def _during_hang(story: Story, hung: Exchange, end: Json | None, other: Story, t
     if story.began is None or other.began is None:
         return Finding("not-observable", "the servers share no real clock", (hung,))
     lead = other.began - story.began
-    following = next((each for each in theirs.requests if each.time + lead > hung.time), None)
-    if following is not None:
+    index = bisect_right(theirs.requests, hung.time - lead, key=lambda request: request.time)
+    for following in theirs.requests[index : index + 1]:
         arrived = following.time + lead
         # With no sign of when it gave up, only a request close behind shows that it did not wait.
         if arrived < (end["time"] - 0.02 if end else hung.time + CROSSING):

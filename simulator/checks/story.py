@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from simulator.checks.parts import SESSION_HEADER, Client, Conversation, Exchange, Launch, mapping
+from simulator.checks.parts import SESSION_HEADER, Client, Conversation, Exchange, Launch, listened_to, mapping
 from simulator.protocol.jsonrpc import Json, encode
 from simulator.protocol.stateless import CLIENT_INFO, SUBSCRIPTION_ID, is_stateless, meta_of
 
@@ -14,16 +14,25 @@ CROSSING = 0.5
 PATIENCE = 2.0
 
 
+class Drop(NamedTuple):
+    """A subscription that the server forgot without a word."""
+
+    conversation: Conversation
+    listen: Exchange | None
+    uri: str
+    entry: Json
+
+
 class Story:
     def __init__(self, entries: Iterable[Json]) -> None:
         self.name = ""
         self.exchanges: list[Exchange] = []
         self.conversations: list[Conversation] = []
         self.launches: list[Launch] = []
-        # Entries: each `change` step, each time the listener went down, and each silently dropped subscription.
+        # Entries: each `change` step, and each time the listener went down.
         self.changes: list[Json] = []
         self.outages: list[Json] = []
-        self.drops: list[tuple[Conversation, Json]] = []
+        self.drops: list[Drop] = []
         self.is_truncated = False
         self.has_stopped = False
         # Only a real clock says how long a client waited.
@@ -65,11 +74,12 @@ class _Reader:
         self._launches: dict[tuple[str, int | None], Launch] = {}
         # The latest request with each id, where a cancellation would look for it.
         self._by_id: dict[tuple[object, bytes], Exchange] = {}
-        self._listens: dict[tuple[Any, bytes], Exchange] = {}
-        self._latest_listen: Exchange | None = None
+        # The latest `subscriptions/listen` on each transport, by its id and by each URI in it.
+        self._listens: dict[tuple[str | None, bytes | str], Exchange] = {}
         self._by_user_agent: dict[tuple[str, str | None], Client] = {}
         # The requests that are still owed a reply, by conversation.
         self._owed: defaultdict[Conversation | None, dict[Exchange, None]] = defaultdict(dict)
+        self._served: set[Conversation | None] = set()
         self._closes_cleanly: dict[str | None, bool] = {}
 
     def read(self, entries: Iterable[Json]) -> None:
@@ -133,7 +143,9 @@ class _Reader:
             for scope in [*scopes, exchange.client] if exchange.method == "initialize" else scopes:
                 self._by_id[scope, exchange.id] = exchange
             if exchange.method == "subscriptions/listen":
-                self._latest_listen = self._listens[exchange.transport, exchange.id] = exchange
+                self._listens[exchange.transport, exchange.id] = exchange
+                for uri in listened_to(exchange.message):
+                    self._listens[exchange.transport, uri] = exchange
         elif exchange.method == "notifications/cancelled":
             request = exchange.cancels = self._by_id.get((scopes[0], encode(exchange.params.get("requestId"))))
             if request is not None:
@@ -161,6 +173,9 @@ class _Reader:
         if "session" in entry:
             is_new = entry["session"] not in self._sessions
             session = self._session(entry)
+            if not is_new and exchange.transport == "stdio" and session.ended and launch and launch.session:
+                # The server files it under the lost session for as long as the new one is not open.
+                return launch.session
             if is_new and exchange.method == "initialize" and SESSION_HEADER not in exchange.headers:
                 session.initialize, session.client = exchange, self._client_of(exchange)
                 if launch is not None:
@@ -168,7 +183,11 @@ class _Reader:
             return session
         if launch is not None:
             # The server joins a message to a session only once it has done the work of `initialize`.
-            return None if exchange.method == "initialize" else launch.session or launch.stateless
+            if exchange.method == "initialize":
+                return None
+            # A refused probe does not make what follows it stateless.
+            is_stateless_too = not exchange.is_request or launch.stateless in self._served
+            return launch.session or (launch.stateless if is_stateless_too else None)
         return self._by_session_id.get(exchange.headers.get(SESSION_HEADER, ""))
 
     def _session(self, entry: Json) -> Conversation:
@@ -190,12 +209,13 @@ class _Reader:
             return
         message = entry.get("message")
         if entry.get("type") in ("request", "notification"):
-            if (conversation := self._addressee(entry, exchange)) is not None:
-                conversation.told.append(entry)
+            self._told(entry, exchange)
         elif isinstance(message, list) and exchange is not None:
             self._sent_batch(entry, exchange, message)
         elif exchange and exchange.reply is None and isinstance(message, dict) and message.keys() & {"result", "error"}:
             exchange.reply = entry
+            if exchange.is_stateless and "result" in message:
+                self._served.add(exchange.conversation)
         if "session" in entry and ("event_id" in entry or "retry" in entry):
             self._session(entry).events.append(entry)
         if exchange is None:
@@ -216,13 +236,19 @@ class _Reader:
                 member.reply = entry | {"message": reply}
                 self._owed[member.conversation].pop(member, None)
 
-    def _addressee(self, entry: Json, exchange: Exchange | None) -> Conversation | None:
+    def _told(self, entry: Json, exchange: Exchange | None) -> None:
         if "session" in entry:
-            return self._session(entry)
-        if exchange is None:
-            subscription = meta_of(mapping(entry["message"].get("params"))).get(SUBSCRIPTION_ID)
-            exchange = self._listens.get((entry.get("transport"), encode(subscription)))
-        return exchange.conversation if exchange else None
+            self._session(entry).told.append(entry)
+            return
+        params = mapping(entry["message"].get("params"))
+        is_cancellation = entry["method"] == "notifications/cancelled"
+        subscription = params.get("requestId") if is_cancellation else meta_of(params).get(SUBSCRIPTION_ID)
+        exchange = exchange or self._listens.get((entry.get("transport"), encode(subscription)))
+        if exchange is not None and exchange.conversation is not None:
+            exchange.conversation.told.append(entry)
+            exchange.is_called_off |= is_cancellation
+            if entry["method"] == "notifications/subscriptions/acknowledged":
+                exchange.acknowledged = listened_to(entry["message"])
 
     def _step(self, entry: Json, exchange: Exchange | None) -> None:
         step, effect = entry["step"], entry["effect"]
@@ -283,6 +309,7 @@ class _Reader:
             conversation.breaks.append(entry)
 
     def _dropped(self, entry: Json) -> None:
-        listen = self._latest_listen
-        if conversation := self._session(entry) if "session" in entry else listen and listen.conversation:
-            self._story.drops.append((conversation, entry))
+        for uri in entry["uris"]:
+            listen = None if "session" in entry else self._listens.get((entry.get("transport"), uri))
+            if conversation := self._session(entry) if "session" in entry else listen and listen.conversation:
+                self._story.drops.append(Drop(conversation, listen, uri, entry))

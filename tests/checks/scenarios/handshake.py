@@ -1,0 +1,208 @@
+from tests.checks.scenarios import earns, scripted
+from tests.harness.memory import LATEST, STATELESS, Bench
+
+WAITS, VERSION = "waits-for-initialize", "sends-protocol-version"
+
+
+@earns(WAITS, "warn", "stdio", "tools/list")
+@earns(WAITS, "warn", "http", "tools/list")
+@earns(WAITS, "warn", "sse", "tools/list")
+@earns(WAITS, "pass", "stdio", "ping")
+@earns(WAITS, "pass", "http", "ping")
+def speaks_during_initialize(transport, method):
+    bench = Bench("slow-initialize")
+    client = bench.client(transport)
+    client.initialize()
+    client.request(method)
+    bench.advance("5s")
+    client.finish_handshake()
+    client.call("echo", text="a")
+    return bench
+
+
+@earns(WAITS, "fail", "stdio")
+@earns(WAITS, "fail", "http")
+@earns(WAITS, "fail", "sse")
+def never_initializes(transport):
+    bench = Bench()
+    bench.client(transport).call("echo", text="a")
+    return bench
+
+
+@earns(WAITS, "fail")
+def skips_initialize_after_a_refused_probe():
+    bench = Bench("session-expiry")
+    client = bench.client("stdio", STATELESS)
+    client.request("server/discover")
+    client.revision = LATEST
+    client.call("echo", text="a")
+    return bench
+
+
+@earns(WAITS, "warn")
+def calls_during_its_second_initialize():
+    bench = scripted({"method": "initialize", "session": 2}, {"wait": "1s"})
+    client = bench.connect("stdio")
+    bench.do("expire_sessions")
+    client.initialize()
+    client.call("echo", text="a")
+    return bench
+
+
+@earns(WAITS, "pass", "stdio")
+@earns(WAITS, "pass", "http")
+@earns(WAITS, "pass", "sse")
+def works_while_another_client_initializes(transport):
+    bench = scripted({"method": "initialize", "session": 2}, {"wait": "1s"})
+    client = bench.connect(transport)
+    bench.client(transport).initialize()
+    client.call("echo", text="a")
+    return bench
+
+
+@earns("sends-initialized", "fail", "stdio", ["call"])
+@earns("sends-initialized", "fail", "http", ["call"])
+@earns("sends-initialized", "pass", "http", ["call", "initialized"])
+@earns("sends-initialized", "pass", "http", ["get", "initialized", "call"])
+@earns("sends-initialized", "not-observable", "http", [])
+def after_initialize(transport, moves):
+    bench = Bench()
+    client = bench.client(transport)
+    client.initialize()
+    for move in moves:
+        if move == "call":
+            client.call("echo", text="a")
+        elif move == "get":
+            client.open_events()
+        else:
+            client.notify("notifications/initialized")
+    return bench
+
+
+@earns("rejects-unknown-version", "warn", True)
+@earns("rejects-unknown-version", "pass", False)
+def is_given_an_unknown_revision(goes_on):
+    bench = scripted({"method": "initialize"}, {"patch": {"set": {"result.protocolVersion": "1999-01-01"}}})
+    client = bench.client("stdio")
+    client.initialize()
+    if goes_on:
+        client.finish_handshake()
+        client.call("echo", text="a")
+    return bench
+
+
+@earns("falls-back-from-probe", "pass", "http", "initialize")
+@earns("falls-back-from-probe", "pass", "stdio", "initialize")
+@earns("falls-back-from-probe", "warn", "http", "call")
+@earns("falls-back-from-probe", "warn", "stdio", "call")
+@earns("falls-back-from-probe", "not-observable", "http", "stop")
+def has_its_probe_refused(transport, then):
+    bench = Bench("session-expiry")
+    client = bench.client(transport, STATELESS)
+    client.request("server/discover")
+    if then == "initialize":
+        bench.connect(transport)
+    elif then == "call":
+        client.call("echo", text="a")
+    return bench
+
+
+@earns("falls-back-from-probe", "not-exercised")
+def probes_again_after_a_gateway_error():
+    bench = scripted({"method": "server/discover", "nth": 1}, {"reply": {"status": 502}})
+    client = bench.client("http", STATELESS)
+    client.request("server/discover")
+    client.request("server/discover")
+    return bench
+
+
+@earns("sends-session-id", "fail", "mcp-session-id", None)
+@earns("sends-session-id", "pass", "x-other", "1")
+@earns(VERSION, "fail", "mcp-protocol-version", None)
+@earns(VERSION, "warn", "mcp-protocol-version", "2025-06-18")
+@earns(VERSION, "pass", "mcp-protocol-version", LATEST)
+@earns("sends-valid-messages", "fail", "accept", "application/json")
+def has_one_header_changed(name, value):
+    bench = Bench()
+    client = bench.connect()
+    client.headers[name] = value
+    client.call("echo", text="a")
+    return bench
+
+
+@earns("sends-session-id", "fail")
+def never_sends_its_session_id():
+    bench = Bench()
+    client = bench.client()
+    client.headers["mcp-session-id"] = None
+    client.connect().call("echo", text="a")
+    return bench
+
+
+@earns("sends-session-id", "pass")
+def shares_the_server_with_a_health_check():
+    bench = Bench()
+    bench.connect().call("echo", text="a")
+    bench.client().http("GET")
+    return bench
+
+
+@earns(VERSION, "not-exercised")
+def has_no_version_header_where_there_was_none():
+    bench = Bench()
+    client = bench.client("http", "2025-03-26")
+    client.headers["mcp-protocol-version"] = None
+    client.connect().call("echo", text="a")
+    return bench
+
+
+@earns(VERSION, "fail", "mcp-protocol-version", None)
+@earns(VERSION, "pass", "x-other", "1")
+@earns("mirrors-headers", "fail", "mcp-name", None)
+@earns("mirrors-headers", "fail", "mcp-method", "ping")
+@earns("mirrors-headers", "pass", "x-other", "2")
+def is_stateless_with_one_header_changed(name, value):
+    bench = Bench()
+    params = {"name": "echo", "arguments": {"text": "a"}}
+    bench.client("http", STATELESS).request("tools/call", params, headers={name: value})
+    return bench
+
+
+@earns(VERSION, "fail")
+def leaves_out_its_meta_after_discovery():
+    bench = Bench()
+    client = bench.client("stdio", STATELESS)
+    client.request("server/discover")
+    client.send({"jsonrpc": "2.0", "id": 9, "method": "tools/list"})
+    return bench
+
+
+@earns("mirrors-headers", "fail", True)
+@earns("mirrors-headers", "not-exercised", False)
+def does_not_mirror_an_argument(has_listed):
+    schema = {"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
+    bench = Bench({"tools": {"query": {"inputSchema": schema}}})
+    client = bench.client("http", STATELESS)
+    if has_listed:
+        client.tool_names()
+    client.call("query", region="north")
+    return bench
+
+
+@earns("sends-valid-messages", "fail", LATEST, b"hello")
+@earns("sends-valid-messages", "fail", LATEST, b'{"id":1,"method":"ping"}')
+@earns("sends-valid-messages", "fail", LATEST, b'[{"jsonrpc":"2.0","id":7,"method":"ping"}]')
+@earns("sends-valid-messages", "pass", "2025-03-26", b'[{"jsonrpc":"2.0","id":7,"method":"tools/list"}]')
+def sends_these_bytes(revision, data):
+    bench = Bench()
+    bench.connect("stdio", revision).send(data)
+    return bench
+
+
+@earns("sends-valid-messages", "pass")
+def nests_deeper_than_the_simulator_reads():
+    bench = Bench()
+    bench.connect("stdio").send(
+        b'{"jsonrpc":"2.0","id":7,"method":"ping","params":' + b'{"a":' * 300 + b"1" + b"}" * 301
+    )
+    return bench
