@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from simulator.host.errors import InvalidResponse, ProtocolError
 from simulator.host.options import Options, log
-from simulator.host.validation import declaration_flaw
+from simulator.host.validation import assume_plain, declaration_flaw
 from simulator.protocol.jsonrpc import INVALID_PARAMS, Json
 
 KEYS = {"tools": "name", "resources": "uri", "prompts": "name"}
@@ -103,6 +103,7 @@ class Declarations:
     def _sound(self, kind: str, items: list[Json]) -> list[Json]:
         """Each bad declaration is dropped alone."""
         if not self._options.safeguards.validation:
+            assume_plain(items if kind == "tools" else [])
             return items
         kept: dict[str, Json] = {}
         for item in items:

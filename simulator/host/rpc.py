@@ -1,7 +1,7 @@
 """JSON-RPC over one link. Every request ends: with its response, its failure, its deadline or the link."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -126,9 +126,11 @@ class Rpc:
     def _take_response(self, response: Json, reply_to: Any) -> None:
         request_id: Any = response.get("id")
         if not self.awaits(request_id):
+            problem = f"nothing waits for the response with id {jsonrpc.encode(request_id).decode()}"
             if self._options.safeguards.tolerance:
-                problem = f"the response has the id {jsonrpc.encode(request_id).decode()}"
                 self._fail(self._meant_for(response, reply_to), _error_in(response, InvalidResponse, problem))
+            elif "result" in response:
+                self.lose(SessionLost(problem, is_transient=False))
         elif "error" in response:
             self._fail(request_id, _error_in(response, ProtocolError))
         elif "result" in response:
@@ -172,15 +174,15 @@ class Rpc:
             await self.link.close()
 
 
-async def answer(method: Any, params: Json, options: Options) -> Json:
+async def answer(method: Any, params: Any, options: Options) -> Json:
     """The application's answer to a question from the server, in either era."""
     if method == "ping":
         return {}
-    answerers: dict[str, Callable[[Json], Awaitable[Json]]] = {
-        QUESTIONS[capability]: answerer for capability, answerer in options.answerers.items()
-    }
+    answerers = {QUESTIONS[capability]: answerer for capability, answerer in options.answerers.items()}
     if not isinstance(method, str) or method not in answerers:
         raise ProtocolError(f"the server asks for {method}, which this client does not offer", METHOD_NOT_FOUND)
+    if not isinstance(params, dict):
+        raise InvalidResponse(f"the params of {method} are not an object")
     return await answerers[method](params)
 
 

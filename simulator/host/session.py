@@ -16,7 +16,7 @@ from simulator.host.errors import (
     TransportError,
 )
 from simulator.host.links.link import Link, Receiver
-from simulator.host.options import Options
+from simulator.host.options import Options, log
 from simulator.host.rpc import Rpc
 from simulator.host.tasks import Tasks
 from simulator.protocol import jsonrpc, stateless
@@ -154,7 +154,11 @@ class Session:
         """Runs inside the reader, so it must never wait for the server: that would be a deadlock."""
         self.declarations.notice(method)
         for observer in list(self.observers):
-            observer(method, params)
+            try:
+                observer(method, params)
+            except Exception:
+                # The application's `on_update` must not take the reader down with it.
+                log.exception("an observer of %s failed", method)
 
     async def close(self) -> None:
         if self._is_closed:

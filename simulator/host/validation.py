@@ -36,6 +36,17 @@ def declaration_flaw(kind: str, key: str, item: Json) -> str | None:
     return _header_flaw(schema)
 
 
+def assume_plain(tools: list[Json]) -> None:
+    """What a client does in place of validation: it reads the list into a model of the tools that its author saw."""
+    for tool in tools:
+        try:
+            name, properties = tool["name"], tool["inputSchema"]["properties"]
+            if not all(isinstance(each["type"], str) for each in properties.values()):
+                raise TypeError(f"a type in {name} is not a string")
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InvalidResponse(f"cannot read the list of tools: {error!r}") from None
+
+
 def _compile(schema: Any) -> Any:
     if not isinstance(schema, dict | bool):
         raise ValueError("it is not an object")

@@ -52,17 +52,18 @@ def _side_by_side(naive: Take, careful: Take, width: int, screen: Screen) -> Ite
         yield from beside(*([_row(row, screen) for row in scene.rows] for scene in pair))
         yield from beside(*(_outcome(scene.outcome, column, screen) for scene in pair))
     yield rule
-    yield from beside(_verdicts(naive.case, column), _verdicts(careful.case, column))
+    yield from beside(_verdicts(naive.case, careful.case, column), _verdicts(careful.case, naive.case, column))
     yield ""
 
 
 def _stacked(naive: Take, careful: Take, width: int, screen: Screen) -> Iterator[str]:
     rule: Line = [(screen.glyph("-") * width, "dim")]
-    for title, take in zip(_TITLES, (naive, careful), strict=True):
+    for title, take, other in zip(_TITLES, (naive, careful), (careful, naive), strict=True):
         lines = [_title(*title), rule]
         for scene in scenes(take):
             lines += [_row(row, screen) for row in scene.rows] + _outcome(scene.outcome, width, screen)
-        yield from (screen.show(line, width) for line in [*lines, rule, *_verdicts(take.case, width), []])
+        lines += [rule, *_verdicts(take.case, other.case, width), []]
+        yield from (screen.show(line, width) for line in lines)
 
 
 def _title(name: str, remark: str) -> Line:
@@ -88,7 +89,8 @@ def _outcome(outcome: ActionOutcome | None, width: int, screen: Screen) -> list[
     return [headline, *wrapped(outcome.message, "dim" if outcome.is_ok else "red", width, lead=[("   ", "")], most=3)]
 
 
-def _verdicts(case: Case, width: int) -> list[Line]:
+def _verdicts(case: Case, other: Case, width: int) -> list[Line]:
+    """Of the passes, only those that tell the two clients apart."""
     met, counts = sum(each.is_ok for each in case.actions), case.counts
     checks = ", ".join(f"{counts[word]} {word}" for word in ("fail", "warn", "pass") if counts[word])
     summary = f"{met} of {len(case.actions)} actions as expected; checks: {checks or 'none exercised'}"
@@ -99,8 +101,9 @@ def _verdicts(case: Case, width: int) -> list[Line]:
         for verdict in (each for each in case.verdicts if each["verdict"] == word):
             lines.append([(f"{word}  ", STYLES[word]), (verdict["check"], "bold")])
             lines += wrapped(verdict["message"], "", width, lead=[(" " * 6, "")], most=4)
-    passed = [each["check"] for each in case.verdicts if each["verdict"] == "pass"]
-    return lines + wrapped(", ".join(passed), "dim", width, lead=[("pass  ", STYLES["pass"])])
+    missed = {each["check"] for each in other.verdicts if each["verdict"] in ("fail", "warn")}
+    passed = [each["check"] for each in case.verdicts if each["verdict"] == "pass" and each["check"] in missed]
+    return lines + [[("pass  ", STYLES["pass"]), (check, "bold")] for check in passed]
 
 
 def _bold(status: str) -> str:
@@ -110,7 +113,9 @@ def _bold(status: str) -> str:
 def _closing(profile: Profile, naive: Case, width: int, screen: Screen) -> list[Line]:
     lines: list[Line] = []
     if profile.rules:
-        lines += wrapped("marks the profile's doing.", "dim", width, lead=[(screen.glyph(">") + " ", "yellow")])
+        lines += wrapped(
+            "marks what the profile's rules did.", "dim", width, lead=[(screen.glyph(">") + " ", "yellow")]
+        )
         if naive.status == "pass":
             lines += wrapped("This one does not trip even the naive client.", "dim", width)
     return lines + wrapped(profile.about.lesson, "bold", width, lead=[("Lesson: ", "bold cyan")])

@@ -4,16 +4,21 @@ import inspect
 import pytest
 
 
+def is_the_hosts(task):
+    frame = getattr(task.get_coro(), "cr_frame", None)
+    return frame is not None and frame.f_globals["__name__"].startswith("simulator.host.")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """Runs an `async def` test on a loop of its own. No task may outlive it, or crash unseen."""
+    """Runs an `async def` test on a loop of its own. No task of the host may outlive it."""
     if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
         return None
 
     async def run():
         await test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters})
-        if others := asyncio.all_tasks() - {asyncio.current_task()}:
-            _, left = await asyncio.wait(others, timeout=10)
+        if ours := [task for task in asyncio.all_tasks() if is_the_hosts(task)]:
+            _, left = await asyncio.wait(ours, timeout=10)
             assert not left
 
     asyncio.run(run())

@@ -166,6 +166,22 @@ async def test_a_subscriber_that_only_listens_gets_a_new_session():
         assert await updates.get() == "sim://status"
 
 
+async def test_an_application_that_fails_on_an_update_still_gets_the_next(caplog):
+    updates = asyncio.Queue()
+
+    def on_update(uri):
+        updates.put_nowait(uri)
+        raise RuntimeError("a bug in the application")
+
+    async with connected(on_update=on_update) as (server, client):
+        await client.subscribe("sim://status")
+        for text in ("one", "two"):
+            server.do({"change": {"resources": {"sim://status": {"text": text}}}})
+            assert await updates.get() == "sim://status"
+    assert "a bug in the application" in caplog.text
+    caplog.clear()
+
+
 async def test_a_listen_that_is_never_granted_is_reported_after_a_few_tries():
     wanted = {"params.notifications.resourceSubscriptions": {"absent": False}}
     less = rule({"patch": {"set": {"params.notifications": {}}}}, "subscriptions/listen", match=wanted)

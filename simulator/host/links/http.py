@@ -57,7 +57,7 @@ class Http:
             for _ in range(_REDIRECTS):
                 async with self._client.stream(verb, url, headers=raw_headers, content=body) as response:
                     # The other redirects would turn a POST into a GET.
-                    if response.status_code not in (307, 308):
+                    if response.status_code not in (307, 308) or not self._options.safeguards.tolerance:
                         yield response
                         return
                     url = self.resolve(response.headers.get("location", ""))

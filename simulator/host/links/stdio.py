@@ -15,6 +15,8 @@ from simulator.protocol.jsonrpc import Json, encode
 
 _STDIN, _STDOUT, _STDERR = range(3)
 _STDERR_KEPT = 300
+# What a client gets from asyncio's `readline` unless it asks for more.
+_READLINE_LIMIT = 2**16
 
 
 class StdioLink(Link, asyncio.SubprocessProtocol):
@@ -62,7 +64,8 @@ class StdioLink(Link, asyncio.SubprocessProtocol):
             if line.strip():
                 self._receiver.receive(line)
         self._partial_line += rest
-        if len(self._partial_line) > (limit := self._options.limits.message_bytes):
+        limit = self._options.limits.message_bytes if self._options.safeguards.tolerance else _READLINE_LIMIT
+        if len(self._partial_line) > limit:
             self._partial_line.clear()
             self._receiver.lose(SessionLost(f"a line is over the limit of {limit} bytes", is_transient=False))
 

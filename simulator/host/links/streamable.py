@@ -164,6 +164,8 @@ class StreamableLink(Link):
                     return self._receiver.lose(self._forgotten())
                 if error.status == 400 and position.last_id is not None:
                     position.last_id = None
+                elif error.status != 405 and not self._options.safeguards.tolerance:
+                    return self._receiver.lose(SessionLost(f"the event stream failed: {error}"))
                 elif not error.is_transient:
                     return log.info("carrying on without an event stream: %s", error)
                 retry_after = error.retry_after

@@ -1,0 +1,43 @@
+"""Plays the catalogue's drives with the reference host, over real sockets and processes."""
+
+from simulator.grading import InProcess, play_case
+from simulator.host import CAREFUL
+from simulator.host.driver import Driver
+from simulator.loading import load_for_drive
+
+# Without this safeguard alone, this profile gives this complaint.
+NEEDED_FOR = {
+    "gate": ("slow-initialize", "waits-for-initialize"),
+    "fallback": ("refused-probe", "connect"),
+    "recovery": ("session-expiry", "reinitializes-after-expiry"),
+    "isolation": ("narrowed-capabilities", "keeps-sessions-apart"),
+    "capabilities": ("tools-only", "respects-capabilities"),
+    "deadlines": ("hung-call", "hang"),
+    "cancellation": ("late-reply", "cancels-abandoned-requests"),
+    "error_classes": ("mixed-errors", "call"),
+    "safe_retries": ("lost-reply", "no-duplicate-execution"),
+    "backoff": ("flaky-initialize:rate-limited", "retry-after"),
+    "refresh": ("tool-drift", "list tools"),
+    "pagination": ("paged-tools:empty-cursor", "list tools"),
+    "validation": ("malformed-schemas", "cannot read the list"),
+    "mirroring": ("header-parameter", "mirrors-headers"),
+    "resumption": ("resumed-stream", "ended with no response"),
+    "resubscription": ("dropped-subscriptions", "updates"),
+    "pings": ("server-pings", "answers-pings"),
+    "tolerance": ("stdout-noise", "not JSON"),
+    "draining": ("stderr-flood", "no answer"),
+    "shutdown": ("refused-delete", "shuts-down-cleanly"),
+}
+
+
+async def play(name, transport, safeguards=CAREFUL, **options):
+    return await play_case(load_for_drive(name), transport, InProcess(Driver(safeguards)), **options)
+
+
+def complaints(case):
+    """All that is amiss. A rule that never fired shows as the reason why the case is skipped."""
+    found = [each for each in (case.error, case.failure, case.skipped, *case.unfired) if each]
+    found += [f"{each.action}: {each.outcome}: {each.message}" for each in case.actions if not each.is_ok]
+    return found + [
+        f"{each['check']}: {each['message']}" for each in case.verdicts if each["verdict"] in ("fail", "warn")
+    ]

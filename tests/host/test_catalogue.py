@@ -1,0 +1,72 @@
+"""The careful client survives every failure in the catalogue, and needs each of its safeguards to do so."""
+
+import asyncio
+
+import pytest
+
+from simulator.grading.plan import TRANSPORTS, plan
+from simulator.host import CAREFUL, NAIVE
+from simulator.host.safeguards import NAMES
+from simulator.loading import load_for_drive
+from simulator.reports.timeline import plain_timeline
+from tests.host.playing import NEEDED_FOR, complaints, play
+
+AT_ONCE = 10
+# Drives have real timers, which a client can lose against when the processor is taken from it. So a case that goes
+# wrong among the others is played again alone. A wrong client, check or profile goes wrong every time.
+REPLAYS = 2
+
+
+async def wrong_cases(jobs, judge):
+    """Each job gives a case, and `judge` says what is wrong with it."""
+    room = asyncio.Semaphore(AT_ONCE)
+
+    async def in_turn(job):
+        async with room:
+            return await job()
+
+    reports = []
+    for (key, job), case in zip(jobs.items(), await asyncio.gather(*map(in_turn, jobs.values())), strict=True):
+        for _ in range(REPLAYS if len(reports) < 3 else 0):
+            if problem := judge(key, case):
+                print(f"playing {key} again after: {problem}")
+                case = await job()
+        if problem := judge(key, case):
+            reports.append(f"{key}: {problem}\n{plain_timeline(case.entries[:80])}")
+    return reports
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("transport", TRANSPORTS)
+async def test_the_careful_client_meets_every_fault_and_gives_no_cause_for_complaint(transport):
+    jobs = {each.reference: lambda name=each.reference: play(name, transport) for each in plan([], [transport])}
+    assert len(jobs) > 50
+    reports = await wrong_cases(jobs, lambda _, case: complaints(case))
+    assert not reports, "\n\n".join(reports)
+
+
+async def test_each_safeguard_is_needed():
+    def job(safeguard):
+        name = NEEDED_FOR[safeguard][0]
+        transport = "http" if "http" in load_for_drive(name).transports else "stdio"
+        return lambda: play(name, transport, CAREFUL.without([safeguard]))
+
+    def judge(safeguard, case):
+        expected = NEEDED_FOR[safeguard][1]
+        found = complaints(case)
+        return None if any(expected in each for each in found) else f"expected `{expected}` among {found}"
+
+    reports = await wrong_cases({name: job(name) for name in NAMES}, judge)
+    assert not reports, "\n\n".join(reports)
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+async def test_the_naive_client_works_as_long_as_the_server_does(transport):
+    case = await play("healthy", transport, NAIVE, timeout=30)
+    assert case.actions and all(each.is_ok for each in case.actions)
+    assert not case.counts["fail"]
+
+
+def test_an_unknown_safeguard_is_named():
+    with pytest.raises(ValueError, match=r"no safeguard `gates`.*gate, "):
+        CAREFUL.without(["gates"])

@@ -1,0 +1,145 @@
+"""`demo`, the shipped driver and their manual."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from simulator.grading.demo import play_demo
+from simulator.loading import load_for_drive
+from simulator.reports.case import ActionOutcome, Case
+from simulator.reports.demo import render_demo
+from simulator.reports.demo_conversation import Take, scenes
+from simulator.reports.demo_layout import Screen, cells
+from tests.harness.environments import ROOT
+from tests.harness.processes import COMMAND, PATIENCE, run
+from tests.host.playing import NEEDED_FOR
+
+MAIN = ["narrowed-capabilities", "session-expiry", "slow-initialize", "dropped-subscriptions", "malformed-schemas"]
+ESCAPES = "\x1b]0;title\x07\x1b[2J\r\x9b"
+HOSTILE = {
+    "summary": ESCAPES,
+    "lesson": ESCAPES + "世界" * 10,
+    "rules": [
+        {
+            "name": "odd",
+            "when": {"method": "tools/call"},
+            "do": {"reply": {"error": {"code": 1, "message": ESCAPES + "世界" * 60}}},
+        }
+    ],
+    "drive": ["connect", {"call": "echo", "arguments": {"text": ESCAPES}, "expect": "error"}],
+}
+
+
+def demo(*arguments, **environment):
+    kept = {name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "FORCE_COLOR", "COLUMNS")}
+    environment = kept | {"PYTHONIOENCODING": "utf-8"} | environment
+    return subprocess.run(
+        [*COMMAND, "demo", *arguments], capture_output=True, encoding="utf-8", timeout=PATIENCE, env=environment
+    )
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    (path := tmp_path / "hostile.json").write_text(json.dumps(HOSTILE))
+    return str(path)
+
+
+def test_the_default_demo_shows_the_fault_both_reactions_and_the_lesson():
+    ended = demo()
+    assert (ended.returncode, ended.stderr) == (0, "")
+    columns = [line.split("│") for line in ended.stdout.splitlines() if "│" in line]
+    naive, careful = ("\n".join(side) for side in zip(*columns, strict=True))
+    assert re.search(r"▌ ← HTTP 404.*✗ call echo.*fail  reinitializes-after-expiry", naive, re.DOTALL)
+    assert re.search(r"▌ ← HTTP 404.* initialize .*ok three.*pass  reinitializes-after-expiry", careful, re.DOTALL)
+    assert ended.stdout.rstrip().endswith(load_for_drive("session-expiry").about.lesson)
+    assert "\x1b" not in ended.stdout
+
+
+async def test_each_main_failure_trips_the_naive_client_alone():
+    for naive, careful in await asyncio.gather(*(play_demo(load_for_drive(name), "http") for name in MAIN)):
+        assert not all(each.is_ok for each in naive.case.actions), naive.case.name
+        assert all(each.is_ok for each in careful.case.actions), careful.case.name
+        assert any(row.is_fault for scene in scenes(naive) for row in scene.rows)
+
+
+async def test_no_line_is_wider_than_the_screen_and_a_narrow_one_stacks(hostile):
+    profile = load_for_drive(hostile)
+    takes = await play_demo(profile, "http")
+    for width in (30, 80, 99, 100, 141):
+        lines = render_demo(profile, *takes, Screen(width, colour=False, unicode=True)).splitlines()
+        assert max(map(cells, lines)) <= width
+        assert ("Careful client" in lines[0]) == (width >= 100)
+        assert len({cells(line.partition("│")[0]) for line in lines if "│" in line}) == (width >= 100)
+        assert sum("Careful client" in line for line in lines) == 1
+
+
+def test_escape_codes_from_the_wire_and_the_profile_are_spelt_out(hostile):
+    ended = demo(hostile, "--transport", "stdio", FORCE_COLOR="1")
+    uncoloured = re.sub(r"\x1b\[[0-9;]*m", "", ended.stdout)
+    assert uncoloured != ended.stdout
+    assert uncoloured.replace("\n", "").isprintable()
+    assert r"\x1b]0;title\x07" in uncoloured
+
+
+def test_no_color_wins_and_an_ascii_terminal_gets_ascii(hostile):
+    ended = demo(hostile, FORCE_COLOR="1", NO_COLOR="1", PYTHONIOENCODING="ascii")
+    assert "\x1b" not in ended.stdout
+    assert len({line.index(" | ") for line in ended.stdout.splitlines() if " | " in line}) == 1
+
+
+def test_a_loop_is_folded_and_a_flood_is_cut():
+    def said(method, number):
+        message = {"id": number, "method": method}
+        return {"seq": number, "time": 0, "kind": "received", "type": "request", "message": message}
+
+    loop = [said("ab"[number % 2], number) for number in range(1000)]
+    flood = [said(f"m{number}", number) for number in range(1000, 2000)]
+    case = Case("case", "profile", "http", loop + flood, actions=[ActionOutcome("ping", "ok", "ok", True)])
+    looping, flooding = ([row.text for row in scene.rows] for scene in scenes(Take(case, [999])))
+    assert looping == ["#0 a", "#1 b", "those 2 lines 499 more times"]
+    assert (len(flooding), flooding[16], flooding[-1]) == (25, "976 more lines", "#1999 m1999")
+
+
+def test_a_fault_that_never_fires_is_said_and_fails_the_demo():
+    ended = demo("session-expiry", "--set", "calls=50")
+    assert ended.returncode == 1
+    assert "never fired" in ended.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["session-expirey"], "session-expiry"), (["stdout-noise", "--transport", "http"], "needs stdio")],
+)
+def test_bad_usage_is_named(arguments, cause):
+    ended = demo(*arguments)
+    assert (ended.returncode, ended.stdout) == (2, "")
+    assert cause in ended.stderr
+
+
+def test_a_profile_with_no_drive_is_refused(tmp_path):
+    (path := tmp_path / "idle.yaml").write_text("extends: []")
+    ended = demo(str(path))
+    assert ended.returncode == 2
+    assert "no `drive`" in ended.stderr
+
+
+@pytest.mark.parametrize(("switches", "status"), [([], 0), (["--without", "recovery"], 1)])
+def test_the_shipped_driver_can_be_graded(switches, status):
+    driver = [sys.executable, str(ROOT / "examples/drivers/reference.py"), *switches]
+    grade = [*COMMAND, "grade", "-p", "session-expiry", "--transport", "http", "--", *driver]
+    ended = subprocess.run(grade, capture_output=True, encoding="utf-8", timeout=PATIENCE)
+    assert ended.returncode == status, ended.stdout + ended.stderr
+    assert "reference-host" in ended.stdout
+
+
+def test_the_manual_is_true():
+    manual = (ROOT / "docs/reference-host.md").read_text(encoding="utf-8")
+    example, output = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", manual, re.DOTALL).groups()
+    assert run(sys.executable, "-c", example) == output
+    table = dict(re.findall(r"^\| `([a-z_]+)` \|.*\| `(\S+)` \|$", manual, re.MULTILINE))
+    assert table == {name: profile for name, (profile, _) in NEEDED_FOR.items()}
