@@ -24,9 +24,9 @@ def stdio(effort: Effort) -> Iterator[Row]:
         for name, command in stdio_commands().items():
             echo = Echo(b"message", "Echo: ") if name == EVERYTHING else Echo()
             takers[name] = partial(stack.enter_context(launched(command)).calls_per_second, echo, effort.round_seconds)
-            # Node needs some thousands of calls to reach its pace.
-            for _ in range(effort.rounds // 2):
-                takers[name]()
+            calls = 0
+            while calls < _warm_up_calls(name, effort):
+                calls += takers[name]() * effort.round_seconds
         rates = interleaved(takers, effort.rounds)
     yield from _rows("stdio sequential calls", rates, "/s", EVERYTHING, Target("≥", 1.5), Target("≥", 2.5))
 
@@ -34,8 +34,8 @@ def stdio(effort: Effort) -> Iterator[Row]:
 def http(effort: Effort) -> Iterator[Row]:
     with ExitStack() as stack:
         servers = {name: stack.enter_context(listening(command)) for name, command in http_commands().items()}
-        for server in servers.values():
-            server.load(effort.round_seconds * (effort.rounds // 2))
+        for name, server in servers.items():
+            server.take_calls(_warm_up_calls(name, effort))
         takers = {name: partial(server.load, effort.round_seconds) for name, server in servers.items()}
         loads = interleaved(takers, effort.rounds)
     rates = {name: [each.calls / each.seconds for each in taken] for name, taken in loads.items()}
@@ -58,6 +58,11 @@ def memory(effort: Effort) -> Iterator[Row]:
             each = (server.process.memory_info().rss - before) / sessions / 1024
         targets = (Target("≤", 4), Target("≤", 2)) if name == US else ()
         yield Row(f"Memory per idle session of {name}", each, " KiB", f"{sessions:,} sessions", *targets)
+
+
+def _warm_up_calls(name: str, effort: Effort) -> int:
+    """Node needs this many to reach its pace. The SDK has no such compiler, and would take a minute over them."""
+    return effort.size(500 if name == PYTHON_SDK else 50_000)
 
 
 def _rows(measure: str, samples: dict, unit: str, rival: str, must: Target, goal: Target) -> Iterator[Row]:

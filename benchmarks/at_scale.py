@@ -21,6 +21,8 @@ from simulator.checks import judge
 # A cost that does not grow, with room for noise and for colder caches.
 FLAT = Target("≤", 1.25)
 _CALLS_A_SESSION = 20
+# Received, executed and sent.
+_ENTRIES_A_CALL = 3
 
 
 def scaling(effort: Effort) -> Iterator[Row]:
@@ -38,7 +40,7 @@ def scaling(effort: Effort) -> Iterator[Row]:
             f"{servers:,} servers": _with_servers(serve(), servers),
             f"{rules:,} unrelated rules": serve(rules=[_unrelated_rule(number) for number in range(rules)]),
             f"{tools:,} tools": serve(tools={f"tool_{number}": _tool(number) for number in range(tools)}),
-            f"{entries:,} entries journalled": _with_journal(serve(), entries, effort),
+            f"{entries:,} entries journalled": _with_journal(serve(), entries),
         }
 
         def plain_cost() -> float:
@@ -86,12 +88,9 @@ def _with_servers(server: HttpServer, servers: int) -> HttpServer:
     return server
 
 
-def _with_journal(server: HttpServer, entries: int, effort: Effort) -> HttpServer:
-    calls = 0
-    # Each call is received, executed and answered.
-    while calls * 3 < entries:
-        calls += server.load(effort.round_seconds).calls
-    require(_control(server, "GET", f"servers/default/journal?after={entries}"), "a longer journal", calls)
+def _with_journal(server: HttpServer, entries: int) -> HttpServer:
+    server.take_calls(entries // _ENTRIES_A_CALL + 1)
+    require(_control(server, "GET", f"servers/default/journal?after={entries}"), f"over {entries} entries", "fewer")
     return server
 
 
@@ -113,7 +112,7 @@ def _journal_of(size: int) -> list[dict]:
     """Of a client whose sessions keep expiring, so that the checks have something to follow."""
     with Simulator("session-expiry", params={"calls": _CALLS_A_SESSION}) as server, Connection(server.url) as client:
         numbers = count(1)
-        for _ in range(size // (3 * _CALLS_A_SESSION) + 2):
+        for _ in range(size // (_ENTRIES_A_CALL * _CALLS_A_SESSION) + 2):
             client.open_session()
             for number in islice(numbers, _CALLS_A_SESSION):
                 ECHO.check(number, client.request(ECHO.call(number)))

@@ -42,6 +42,10 @@ class HttpServer:
     def load(self, seconds: float) -> Load:
         return load(self.url, self.process, seconds)
 
+    def take_calls(self, at_least: int) -> None:
+        while at_least > 0:
+            at_least -= self.load(0.25).calls
+
 
 @contextmanager
 def listening(command: Sequence) -> Iterator[HttpServer]:
