@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from simulator.profile.definitions import SECTIONS
 from simulator.profile.drive import Drive
 from simulator.profile.model import Model
 from simulator.profile.profile import About
@@ -53,18 +54,18 @@ def language_schema() -> Json:
         "extends": names | {"description": "Names or paths. `healthy` by default; `[]` is an empty server."},
         "params": {"type": "object", "description": "Defaults for `--set`."},
         "server": _ref("Settings"),
-        **dict.fromkeys(("tools", "resources", "prompts"), _ref("definitions")),
+        **{section: {"anyOf": [_ref("definitions"), _LOOKUP]} for section in SECTIONS},
         "rules": {"type": "array", "items": _ref("Rule")},
         "drive": {"anyOf": [{"type": "array", "items": _ref("Action")}, _ref("Drive")]},
     }
     definition = {"type": "object", "properties": {"do": _ref("steps")}}
     definitions |= {
         "variant": {"type": ["object", "null"], "properties": overlay, "additionalProperties": False},
-        "steps": {"anyOf": [_ref("step"), {"type": "array", "items": _ref("step")}]},
+        "steps": {"anyOf": [_LOOKUP, _ref("step"), {"type": "array", "items": _ref("step")}]},
         "step": _step_schema(definitions),
         "definitions": {
             "type": ["object", "array"],
-            "additionalProperties": {"anyOf": [definition, {"type": "null"}]},
+            "additionalProperties": {"anyOf": [definition, {"type": "null"}, _LOOKUP]},
             "items": definition,
         },
     }
@@ -87,7 +88,7 @@ def _as_written(field: Json) -> Json:
 def _step_schema(definitions: dict[str, Json]) -> Json:
     def settings(step: type[Step]) -> Json:
         model = definitions[step.__name__]
-        forms = [_ref(step.__name__)] + ([] if model.get("required") else [{"type": "null"}])
+        forms = [_ref(step.__name__), _LOOKUP] + ([] if model.get("required") else [{"type": "null"}])
         if step.short_form is not None:
             forms.append(model["properties"][step.short_form])
         elif step.long_form("word") != "word":
@@ -97,4 +98,4 @@ def _step_schema(definitions: dict[str, Json]) -> Json:
     bare = [keyword for keyword, step in STEPS.items() if not definitions[step.__name__].get("required")]
     keyed = {keyword: settings(step) for keyword, step in STEPS.items()}
     one_key = {"type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": False}
-    return {"anyOf": [{"enum": bare}, one_key | {"properties": keyed}]}
+    return {"anyOf": [{"enum": bare}, _LOOKUP, one_key | {"properties": keyed}]}

@@ -1,7 +1,6 @@
 """Random values hashed from a key. Nothing is drawn from a stream, so no value depends on any other."""
 
 import hashlib
-import uuid
 from typing import Any
 
 from simulator.protocol.jsonrpc import encode
@@ -21,4 +20,6 @@ class Keyed:
         return (self.number(*key) >> 11) / 2**53
 
     def uuid(self, *key: Any) -> str:
-        return str(uuid.UUID(bytes=self.digest(*key), version=4))
+        """Shaped like a random UUID. The `uuid` module is slow to import."""
+        digits = self.digest(*key).hex()
+        return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
