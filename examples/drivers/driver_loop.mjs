@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 
 /** The client lacks this action or transport. */
 export class Unsupported extends Error {}
@@ -16,6 +17,12 @@ export const say = (message) => process.stdout.write(`${JSON.stringify(message)}
 export function installed(name) {
   const manifests = createRequire(import.meta.url).resolve.paths(name).map((at) => join(at, name, "package.json"));
   return `${name} ${JSON.parse(readFileSync(manifests.find(existsSync))).version}`;
+}
+
+/** The official SDKs' `close` sends no DELETE. That is `terminateSession`, which has no deadline of its own. */
+export async function closeSession(client, { timeout }) {
+  await Promise.race([client.transport?.terminateSession?.().catch(console.error), setTimeout(timeout * 1000)]);
+  await client.close();
 }
 
 /** `open(action)` makes a client: an object with a method for each action, `connect` and `close` included. */

@@ -5,7 +5,7 @@ import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import * as types from "@modelcontextprotocol/sdk/types.js";
-import { installed, say, serve } from "./driver_loop.mjs";
+import { closeSession, installed, say, serve } from "./driver_loop.mjs";
 
 const LISTS = { tools: "listTools", resources: "listResources", prompts: "listPrompts" };
 const SAMPLE = { role: "assistant", content: { type: "text", text: "sampled" }, model: "none" };
@@ -41,9 +41,10 @@ await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, 
 
   return {
     connect: () => client.connect(transports[transport](), options),
-    close: () => client.close(),
+    close: (action) => closeSession(client, action),
     list,
-    call: ({ name, arguments: args }) => client.callTool({ name, arguments: args }, undefined, { ...options, onprogress }),
+    call: ({ name, arguments: args }) =>
+      client.callTool({ name, arguments: args }, undefined, { ...options, onprogress }),
     read: ({ uri }) => client.readResource({ uri }, options),
     prompt: ({ name, arguments: args }) => client.getPrompt({ name, arguments: args }, options),
     subscribe: ({ uri }) => client.subscribeResource({ uri }, options),

@@ -2,7 +2,7 @@
 // mcp-simulator grade -- node typescript_v2.mjs [--legacy]
 import { Client, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { Unsupported, installed, say, serve } from "./driver_loop.mjs";
+import { Unsupported, closeSession, installed, say, serve } from "./driver_loop.mjs";
 
 const ANSWERS = {
   "sampling/createMessage": { role: "assistant", content: { type: "text", text: "sampled" }, model: "none" },
@@ -40,7 +40,7 @@ await serve(installed("@modelcontextprotocol/client"), (settings) => {
 
   return {
     connect: () => client.connect(newTransport(settings, headers), options),
-    close: () => client.close(),
+    close: (action) => closeSession(client, action),
     list: ({ kind }) => lists[kind](),
     call: (action) => client.callTool({ name: action.name, arguments: action.arguments }, callOptions),
     read: ({ uri }) => client.readResource({ uri }, options),
