@@ -20,6 +20,7 @@ from simulator.reports.html_rows import row_of
 router = APIRouter(prefix="/page/demos")
 
 _KEPT_DEMOS = 4
+_LAST_SECONDS = 0.1
 
 
 class Side:
@@ -30,28 +31,41 @@ class Side:
         self._actions: list[Json] = []
         self._ending: Json = {}
         self.task = asyncio.create_task(self._play(profile, transport, is_careful))
+        self._watcher = asyncio.create_task(self._hurry_at_exit())
 
     def since(self, rows_seen: int) -> Json:
         return {"rows": self._rows[rows_seen:], "actions": self._actions} | self._ending
 
+    async def _hurry_at_exit(self) -> None:
+        """A cancelled client takes seconds to close politely. When `serve` itself stops, that is cut short too."""
+        try:
+            await asyncio.wait([self.task])
+        except asyncio.CancelledError:
+            asyncio.get_running_loop().call_later(_LAST_SECONDS, _cancel_everything)
+            raise
+
     async def _play(self, profile: Profile, transport: str, is_careful: bool) -> None:
         try:
             # Here, so that a `serve` that plays no demo never loads an HTTP client.
-            from simulator.grading import InProcess, play_case
-            from simulator.host.driver import Driver
-            from simulator.host.safeguards import CAREFUL, NAIVE
+            from simulator.grading.demo import play_side
             from simulator.reports.html import summary_of
 
-            case = await play_case(
+            case = await play_side(
                 profile,
                 transport,
-                InProcess(Driver(CAREFUL if is_careful else NAIVE)),
+                is_careful=is_careful,
                 on_entry=lambda entry: self._rows.append(row_of(entry)),
                 on_outcome=lambda outcome: self._actions.append(asdict(outcome)),
             )
             self._ending = summary_of(case)
         except Exception as error:
             self._ending = {"status": "error", "error": f"The demo could not be played: {error!r}"}
+
+
+def _cancel_everything() -> None:
+    """Only while the loop shuts down: closing a client starts tasks that the shutdown does not know of."""
+    for task in asyncio.all_tasks():
+        task.cancel()
 
 
 class NewDemo(Body):
@@ -69,7 +83,13 @@ async def start_demo(request: Request, wanted: NewDemo) -> Json:
             side.task.cancel()
     demo_id, about = secrets.token_hex(8), profile.about
     demos[demo_id] = Side(profile, transport, is_careful=False), Side(profile, transport, is_careful=True)
-    return {"id": demo_id, "transport": transport, "summary": about.summary, "lesson": about.lesson}
+    return {
+        "id": demo_id,
+        "transport": transport,
+        "params": drive.params,
+        "summary": about.summary,
+        "lesson": about.lesson,
+    }
 
 
 @router.get("/{demo_id}")

@@ -15,7 +15,7 @@ from simulator.reports.case import Case
 from simulator.reports.html_files import BASE_POLICY, static_files
 from simulator.reports.html_rows import row_of
 
-_STYLES = ("base.css", "timeline.css", "panels.css", "report.css")
+_STYLES = ("base.css", "timeline.css", "panels.css", "details.css", "report.css")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
 
 

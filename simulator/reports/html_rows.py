@@ -1,5 +1,6 @@
 """Journal entries as the rows that the page and the HTML report draw. The wording is the terminal's."""
 
+from itertools import takewhile
 from typing import Any
 
 from simulator.protocol.jsonrpc import Json, encode
@@ -9,8 +10,9 @@ from simulator.reports.timeline import describe
 _KEPT = ("seq", "time", "kind", "transport", "session", "exchange", "method", "type", "event", "status", "rule")
 _LONGEST_LABEL = 220
 _ENTRY_BYTES = 128 * 1024
-# The longest text and the most members of a list or an object, tried in turn until an entry is small enough.
-_CLIPS = ((8_000, 500), (500, 100), (200, 20))
+_LONGEST_TEXT = 4_000
+# Each value is an element on the page, however short it is.
+_VALUE_COST = 12
 
 
 def row_of(entry: Json) -> Json:
@@ -24,12 +26,9 @@ def row_of(entry: Json) -> Json:
         row["routine"] = True
     elif "red" in line.style:
         row["failed"] = True
-    whole = packed = encode(entry)
-    for longest, most in _CLIPS:
-        if len(packed) > _ENTRY_BYTES:
-            packed = encode({key: _clipped(value, longest, most) for key, value in entry.items()})
-    if packed is not whole:
-        row["size"] = len(whole)
+    if len(packed := encode(entry)) > _ENTRY_BYTES:
+        row["size"] = len(packed)
+        packed = encode({key: _Clipper(_ENTRY_BYTES // 2).clip(value) for key, value in entry.items()})
     return row | {"entry": packed.decode()}
 
 
@@ -43,13 +42,23 @@ def _routine(entry: Json) -> str:
     return f"{entry['kind']} {entry.get('event', '')}".strip()
 
 
-def _clipped(value: Any, longest: int, most: int) -> Any:
-    if isinstance(value, str) and len(value) > longest:
-        return f"{value[:longest]}… ({len(value) - longest:,} more characters)"
-    if not isinstance(value, list | dict):
+class _Clipper:
+    """Copies a value in order until its room is used up, and says how much it left out."""
+
+    def __init__(self, room: int) -> None:
+        self._room = room
+
+    def clip(self, value: Any) -> Any:
+        if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+            value = f"{value[:_LONGEST_TEXT]}… ({len(value) - _LONGEST_TEXT:,} more characters)"
+        self._room -= _VALUE_COST + (len(value) if isinstance(value, str) else 0)
+        if isinstance(value, list):
+            items = [self.clip(item) for item in takewhile(self._has_room, value)]
+            return items + ([f"… {len(value) - len(items):,} more"] if len(items) < len(value) else [])
+        if isinstance(value, dict):
+            members = {self.clip(key): self.clip(value[key]) for key in takewhile(self._has_room, value)}
+            return members | ({"…": f"{len(value) - len(members):,} more"} if len(members) < len(value) else {})
         return value
-    rest = f"… {len(value) - most:,} more"
-    if isinstance(value, list):
-        return [_clipped(item, longest, most) for item in value[:most]] + ([rest] if len(value) > most else [])
-    kept = {_clipped(key, longest, most): _clipped(item, longest, most) for key, item in list(value.items())[:most]}
-    return kept | ({"…": rest} if len(value) > most else {})
+
+    def _has_room(self, _: object) -> bool:
+        return self._room > 0

@@ -6,15 +6,19 @@ const PATIENCE_MS = 60_000;
 const NOTICE_MS = 6000;
 let noticeTimer;
 
-/** Throws an Error that is fit to show. It has a `status` if the simulator answered. */
-export async function call(method, path, body) {
-  const content = body === undefined ? {} : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-  const response = await fetch(path, { method, ...content, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
-    throw new Error("The simulator does not answer.");
-  });
-  if (response.ok) return response.status === 204 ? null : response.json();
-  const { detail } = await response.json().catch(() => ({ detail: `HTTP ${response.status}` }));
-  throw Object.assign(new Error(detail), { status: response.status });
+/** Throws an Error that is fit to show. Its `status` is the HTTP status, or 0 if no answer came. */
+export async function call(method, path, { body, patience = PATIENCE_MS } = {}) {
+  const content = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+  let response, text;
+  try {
+    response = await fetch(path, { method, ...content, signal: AbortSignal.timeout(patience) });
+    text = await response.text();
+  } catch {
+    throw Object.assign(new Error("The simulator does not answer."), { status: 0 });
+  }
+  const answer = text && response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : null;
+  if (response.ok) return answer;
+  throw Object.assign(new Error(answer?.detail ?? `HTTP ${response.status}`), { status: response.status });
 }
 
 export function notify(text, isProblem = false) {

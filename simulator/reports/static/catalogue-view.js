@@ -6,7 +6,11 @@ import { counted, prose } from "./format.js";
 import { profileCard } from "./profile-card.js";
 
 export class CatalogueView {
-  #search = el("input", { type: "search", placeholder: "Search: 404, reconnect, stdio…", "aria-label": "Search the catalogue" });
+  #search = el("input", {
+    type: "search",
+    placeholder: "Search: 404, reconnect, stdio…",
+    "aria-label": "Search the catalogue",
+  });
   #count = el("p.muted", { role: "status" }, "Loading…");
   #list = el("nav.body", { "aria-label": "Profiles" });
   #card = el("article.profile");
@@ -32,7 +36,10 @@ export class CatalogueView {
     this.#chosen = name || (this.#chosen ?? "session-expiry");
     const family = this.#profiles.find((each) => each.name === this.#chosen.split(":")[0]);
     const profile = family && [family, ...family.spellings].find((each) => each.name === this.#chosen);
-    fill(this.#card, profile ? profileCard(profile, family) : el("p.problem", {}, `There is no profile named ${this.#chosen}.`));
+    fill(
+      this.#card,
+      profile ? profileCard(profile, family) : el("p.problem", {}, `There is no profile named ${this.#chosen}.`),
+    );
     this.#drawList();
     this.#list.querySelector("[aria-current]")?.scrollIntoView({ block: isFirst ? "center" : "nearest" });
   }
@@ -46,7 +53,10 @@ export class CatalogueView {
         const text = [family.kind, name, summary, description, lesson, ...transports].join(" ").toLowerCase();
         return words.every((word) => text.includes(word));
       };
-      return (matches(family) ? [family] : family.spellings.filter(matches)).map((each) => ({ ...each, kind: family.kind }));
+      return (matches(family) ? [family] : family.spellings.filter(matches)).map((each) => ({
+        ...each,
+        kind: family.kind,
+      }));
     });
     const isListed = found.some((each) => each.name === this.#chosen);
     const current = isListed ? this.#chosen : this.#chosen.split(":")[0];
@@ -58,7 +68,10 @@ export class CatalogueView {
         el("span.muted", {}, prose(summary)),
       );
     const kinds = [...new Set(found.map((each) => each.kind))];
-    fill(this.#list, kinds.map((kind) => [el("h2", {}, kind), found.filter((each) => each.kind === kind).map(link)]));
+    fill(
+      this.#list,
+      kinds.map((kind) => [el("h2", {}, kind), found.filter((each) => each.kind === kind).map(link)]),
+    );
     fill(this.#count, counted(found.length, "profile"));
   }
 

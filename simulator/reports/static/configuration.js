@@ -21,10 +21,21 @@ async function showConfiguration(server) {
     "dialog",
     { "aria-label": "Host configuration", onclose: () => dialog.remove() },
     el("h1", {}, "Host configuration"),
-    el("p.muted", {}, "Paste it into the host's settings. Whichever way it connects, it shows up under ", el("code", {}, server), "."),
+    el(
+      "p.muted",
+      {},
+      "Paste it into the host's settings. Whichever way it connects, it shows up under ",
+      el("code", {}, server),
+      ".",
+    ),
     el("div.buttons", { role: "radiogroup", "aria-label": "Transport" }, Object.entries(entries).map(choice)),
     text,
-    el("div.buttons", {}, copyButton("Copy", () => text.textContent), el("button", { onclick: () => dialog.close() }, "Close")),
+    el(
+      "div.buttons",
+      {},
+      copyButton("Copy", () => text.textContent),
+      el("button", { onclick: () => dialog.close() }, "Close"),
+    ),
   );
   document.body.append(dialog);
   dialog.showModal();

@@ -16,11 +16,13 @@ export function controlsFor({ name, manual }, afterwards) {
   const path = `control/servers/${encodeURIComponent(name)}`;
   const doing = (action) => reporting(() => action().then(afterwards));
   const step = ([label, written, title]) => {
-    const onclick = doing(async () => notify(`${label}: ${effectOf(written, await call("POST", `${path}/do`, [written]))}`));
+    const onclick = doing(async () =>
+      notify(`${label}: ${effectOf(written, await call("POST", `${path}/do`, { body: [written] }))}`),
+    );
     return el("button.fault", { title, onclick }, label);
   };
   const by = el("input", { value: "30s", size: 4, "aria-label": "Advance the clock by" });
-  const advance = doing(() => call("POST", `${path}/advance`, { by: by.value.trim() }));
+  const advance = doing(() => call("POST", `${path}/advance`, { body: { by: by.value.trim() } }));
   const realClock = "This server runs on the real clock. Start one with a manual clock from the catalogue.";
   const clock = manual
     ? el("form.joined", { onsubmit: advance }, el("button", {}, "Advance clock"), by)
@@ -38,7 +40,8 @@ export function controlsFor({ name, manual }, afterwards) {
 }
 
 function effectOf(written, entries) {
-  if (written === "drop_subscriptions") return counted(entries.flatMap((entry) => entry.uris ?? []).length, "subscription");
+  if (written === "drop_subscriptions")
+    return counted(entries.flatMap((entry) => entry.uris ?? []).length, "subscription");
   const outcome = entries.find((entry) => entry.kind === "step" || entry.kind === "skipped");
   return outcome?.reason ?? (written === "expire_sessions" ? outcome.effect : "done");
 }

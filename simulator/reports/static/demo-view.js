@@ -3,11 +3,11 @@
 import { addressOf, call, pause } from "./calls.js";
 import { Details } from "./details.js";
 import { el, fill, isStale } from "./dom.js";
-import { badge, prose } from "./format.js";
+import { badge, prose, visible } from "./format.js";
 import { Journal } from "./journal.js";
 import { outcomeList, problemsOf } from "./outcomes.js";
 import { Timeline } from "./timeline.js";
-import { Verdicts } from "./verdicts.js";
+import { Verdicts, isFinding } from "./verdicts.js";
 
 const DEMO_POLL_MS = 150;
 
@@ -26,7 +26,12 @@ class DemoSide {
       { "aria-label": title },
       el("div.title", {}, el("h1", {}, title), el("span.muted", {}, remark), this.#status),
       this.timeline.element,
-      el("div.results", {}, el("section", {}, el("header", {}, el("h2", {}, "Actions")), this.#actions), this.verdicts.element),
+      el(
+        "div.results",
+        {},
+        el("section", {}, el("header", {}, el("h2", {}, "Actions")), this.#actions),
+        this.verdicts.element,
+      ),
     );
   }
 
@@ -65,10 +70,22 @@ export class DemoView {
     const about = el("a.button", { href: addressOf("catalogue", profile) }, "About this profile");
     const title = el("div.title", {}, el("h1", {}, profile), el("div.address", {}, again, about));
     const heading = el("div.heading", {}, title);
-    fill(this.#root, heading, sides.map((side) => side.element), details.element);
+    fill(
+      this.#root,
+      heading,
+      sides.map((side) => side.element),
+      details.element,
+    );
     try {
-      const { id, transport, summary, lesson } = await call("POST", "page/demos", { profile });
-      title.firstChild.after(el("span.chip", {}, transport), el("span.summary", {}, prose(summary)));
+      const { id, transport, params, summary, lesson } = await call("POST", "page/demos", { body: { profile } });
+      const settings = [
+        transport,
+        ...Object.entries(params).map(([name, value]) => `here, ${name} is ${visible(value)}`),
+      ];
+      title.firstChild.after(
+        ...settings.map((text) => el("span.chip", {}, text)),
+        el("span.summary", {}, prose(summary)),
+      );
       if (lesson) heading.append(el("p.lesson", {}, prose(lesson)));
       while (run === this.#run && !(await catchUp(id, sides))) await pause(DEMO_POLL_MS);
     } catch (error) {
@@ -81,6 +98,9 @@ export class DemoView {
 async function catchUp(id, sides) {
   const [naive, careful] = sides.map((side) => side.journal.rows.length);
   const progress = await call("GET", `page/demos/${id}?${new URLSearchParams({ naive, careful })}`);
+  // The careful client's verdicts begin with those that the naive one got wrong.
+  const missed = new Set(progress[0].verdicts?.filter(isFinding).map((each) => each.check));
+  progress[1].verdicts?.sort((one, other) => missed.has(other.check) - missed.has(one.check));
   sides.forEach((side, index) => side.show(progress[index]));
   return progress.every((each) => each.status);
 }

@@ -52,11 +52,26 @@ export class Details {
         row.size && el("p.muted", {}, `Shortened here. The journal has all ${counted(row.size, "byte")}.`),
         "message" in entry && messagePart(row, entry.message, original),
         original !== undefined && part("Without the fault", comparedView(original, entry.message), "original"),
-        "raw" in entry && part("As bytes", el("pre.json", {}, entry.raw.split("\n").map((line) => visible(line)).join("\n"))),
+        "raw" in entry &&
+          part(
+            "As bytes",
+            el(
+              "pre.json",
+              {},
+              entry.raw
+                .split("\n")
+                .map((line) => visible(line))
+                .join("\n"),
+            ),
+          ),
         "traceback" in entry && part("Traceback", el("pre.json", {}, entry.traceback)),
         headersPart(row, entry, exchange),
         part("Facts", pairs(factsOf(row, entry))),
-        exchange.length > 1 && part("This exchange", nearby.map((each) => neighbour(each, row, timeline))),
+        exchange.length > 1 &&
+          part(
+            "This exchange",
+            nearby.map((each) => neighbour(each, row, timeline)),
+          ),
       ),
     );
   }
@@ -67,7 +82,11 @@ function part(title, content, name = "plain") {
 }
 
 function pairs(members) {
-  return el("dl.pairs", {}, members.map(([name, value]) => [el("dt", {}, visible(name)), el("dd", {}, visible(value))]));
+  return el(
+    "dl.pairs",
+    {},
+    members.map(([name, value]) => [el("dt", {}, visible(name)), el("dd", {}, visible(value))]),
+  );
 }
 
 function causeOf(row) {

@@ -2,7 +2,7 @@
 // the right, and labels stand in a column between them.
 
 import { el } from "./dom.js";
-import { duration, visible } from "./format.js";
+import { counted, duration, visible } from "./format.js";
 import { NO_SESSION, indexAtOrAfter } from "./journal.js";
 
 export const ROW_HEIGHT = 34;
@@ -27,11 +27,13 @@ export function layOut(journal, itemsInView, width) {
   return { xs, spacing, labels, width, server: width - aside };
 }
 
-export function drawHeads(journal, { xs, spacing, server }) {
+/** Each lane as it stands at the entry `seq`. */
+export function drawHeads(journal, { xs, spacing, server }, seq) {
   const heads = [...xs].map(([key, x]) => {
     const lane = journal.lanes.get(key);
-    const [long, short] = key === NO_SESSION ? ["No session", "none"] : [`Session ${key}`, spacing < 40 ? `${key}` : `S${key}`];
-    const state = lane.isDead ? "dead" : lane.end < Infinity ? "ended" : "live";
+    const [long, short] =
+      key === NO_SESSION ? ["No session", "none"] : [`Session ${key}`, spacing < 40 ? `${key}` : `S${key}`];
+    const state = lane.end > seq ? "live" : lane.isDead ? "dead" : "ended";
     const style = { left: pixels(x), maxWidth: pixels(spacing - 2) };
     const attributes = { "data-state": state, "data-narrow": spacing < 40, title: long, style };
     return el("span.head", attributes, spacing >= 80 ? long : short);
@@ -50,7 +52,11 @@ export function drawLifelines(journal, items, layout, from, to) {
   const lanes = [...layout.xs].map(([key, x]) => {
     const { first, last, end, isDead } = journal.lanes.get(key);
     if (key === NO_SESSION) return line(x, "none", first, last);
-    return [line(x, "unborn", 0, first), line(x, "live", first, end), end < last && line(x, isDead ? "dead" : "none", end, last)];
+    return [
+      line(x, "unborn", 0, first),
+      line(x, "live", first, end),
+      end < last && line(x, isDead ? "dead" : "none", end, last),
+    ];
   });
   const downtimes = journal.downtimes.map((each) => line(layout.server, "down", each.from, each.to));
   return [lanes, line(layout.server, "server", 0, Infinity), downtimes];
@@ -71,13 +77,14 @@ export function drawItem(item, index, layout) {
     el("span.time", {}, item.time < 1000 ? item.time.toFixed(3) : item.time.toFixed(item.time < 1e5 ? 1 : 0)),
     el("span.offscreen", {}, `${item.session ? `session ${item.session}, ` : ""}${item.kind}:`),
     direction ? drawArrow(item, direction, x, layout.server) : drawMark(item, x, layout.server),
-    el("span.label", { style: labelStyle }, direction ? messageLabel(item) : el("span.pill", {}, noteText(item))),
+    el("span.label", { style: labelStyle }, direction ? messageLabel(item) : noteLabel(item)),
     el("span.aside", { style: { left: pixels(layout.server + 14) } }, drawAside(item)),
   );
 }
 
 function toneOf(row) {
-  if (row.failed || row.event === "expired" || row.event === "down" || isLost(row)) return "bad";
+  const isDeath = "rule" in row && ["expired", "down", "exited", "dropped"].includes(row.event);
+  if (row.failed || isDeath || isLost(row)) return "bad";
   if ("rule" in row) return "fault";
   return { received: "client", sent: "server" }[row.kind] ?? "plain";
 }
@@ -107,8 +114,9 @@ function messageLabel(row) {
   return [status && el("b", {}, status), id && el("span.id", {}, id), el("b", {}, subject), el("span.rest", {}, rest)];
 }
 
-function noteText(row) {
-  return row.kind === "rule" ? `the rule ${row.text}` : row.text;
+function noteLabel({ kind, text, time, times, until }) {
+  const repeats = times && el("span.repeats", {}, `${counted(times, "time")} in ${duration(until - time)}`);
+  return [el("span.pill", {}, kind === "rule" ? `the rule ${text}` : text), repeats];
 }
 
 function drawAside(row) {

@@ -5,6 +5,7 @@ import { call, pause } from "./calls.js";
 const POLL_MS = 200;
 const UNSEEN_POLL_MS = 2000;
 const RETRY_MS = 1000;
+const SILENCE_MS = 10_000;
 /** Past this, the rows that the server has let go of are let go of here too. */
 const MOST_DROPPED_ROWS = 100_000;
 /** Judging takes the server's processor, and gets at most this share of its time. */
@@ -48,6 +49,8 @@ export class Feed {
         if (await this.#poll()) wait = 0;
         this.#listener.connected(null);
       } catch (problem) {
+        // A bug of the page must not pass for a lost connection.
+        if (problem.status === undefined) reportError(problem);
         this.#listener.connected(problem);
         wait = RETRY_MS;
       }
@@ -59,7 +62,9 @@ export class Feed {
   async #poll() {
     const asked = this.#position;
     const { server, epoch, after } = asked;
-    const answer = await call("GET", `page/feed?${new URLSearchParams({ server, epoch, after })}`);
+    const answer = await call("GET", `page/feed?${new URLSearchParams({ server, epoch, after })}`, {
+      patience: SILENCE_MS,
+    });
     if (asked !== this.#position) return true;
     const { watched } = answer;
     this.#listener.listed(answer);
@@ -86,7 +91,9 @@ export class Feed {
     const path = `page/servers/${encodeURIComponent(position.server)}/judgement`;
     const judgement = await call("GET", path).catch((problem) => ({ problem }));
     if (position !== this.#position) return;
-    this.#mayJudgeAt = judgement.problem ? performance.now() + RETRY_MS : began + (performance.now() - began) / JUDGING_SHARE;
+    this.#mayJudgeAt = judgement.problem
+      ? performance.now() + RETRY_MS
+      : began + (performance.now() - began) / JUDGING_SHARE;
     if (!judgement.problem || judgement.problem.status) position.judged = upTo;
     this.#listener.judged(judgement);
   }

@@ -8,7 +8,9 @@ const UNCOMPARED = Symbol("uncompared");
 /** Keeps the digits of a number that a double cannot hold, such as a 64-bit id, where the browser can. */
 export function parseExactly(text) {
   const isInexact = (value, source) => typeof value === "number" && source && source !== String(value);
-  return JSON.parse(text, (_, value, context) => (isInexact(value, context?.source) ? JSON.rawJSON(context.source) : value));
+  return JSON.parse(text, (_, value, context) =>
+    isInexact(value, context?.source) ? JSON.rawJSON(context.source) : value,
+  );
 }
 
 export function jsonView(value, other = UNCOMPARED) {

@@ -4,13 +4,13 @@ import { el } from "./dom.js";
 import { badge, prose, visible } from "./format.js";
 
 export function outcomeList(actions) {
-  const item = ({ action, expected, outcome, is_ok: isOk, is_minor: isMinor, message }) =>
+  const item = ({ action, outcome, is_ok: isOk, is_minor: isMinor, message }) =>
     el(
       "li",
       {},
       el("span.action", {}, visible(action)),
       badge(isOk ? "pass" : isMinor ? "warn" : "fail", visible(outcome)),
-      !isOk && el("p.muted", {}, `Expected ${expected}. ${visible(message, 400)}`),
+      !isOk && el("p.muted", {}, visible(message, 400)),
     );
   return actions.length > 0 && el("ol.outcomes", {}, actions.map(item));
 }

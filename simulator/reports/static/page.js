@@ -7,15 +7,15 @@ import { ServerView } from "./server-view.js";
 import { offerThemes } from "./theme.js";
 
 const views = {
-  server: new ServerView(document.getElementById("server")),
-  catalogue: new CatalogueView(document.getElementById("catalogue")),
-  demo: new DemoView(document.getElementById("demo")),
+  server: new ServerView(document.getElementById("server-view")),
+  catalogue: new CatalogueView(document.getElementById("catalogue-view")),
+  demo: new DemoView(document.getElementById("demo-view")),
 };
 
 function showView() {
   const address = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
   const shown = address.has("catalogue") ? "catalogue" : address.get("demo") ? "demo" : "server";
-  for (const key of Object.keys(views)) document.getElementById(key).hidden = key !== shown;
+  for (const key of Object.keys(views)) document.getElementById(`${key}-view`).hidden = key !== shown;
   // The server is followed behind the other views too, and so the connection's state is always known.
   views.server.open(address.get("server") || (views.server.name ?? "default"));
   if (shown !== "server") views[shown].open(address.get(shown));

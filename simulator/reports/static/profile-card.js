@@ -10,22 +10,52 @@ export function profileCard(profile, family) {
   const isSseOnly = transports.includes("sse") && !transports.includes("http");
   const url = new URL(`servers/${name}/${isSseOnly ? "sse" : "mcp"}`, location.href).href;
   const variant = (each) => {
-    const attributes = { href: addressOf("catalogue", each.name), "data-key": each.name, "aria-current": each === profile && "page" };
-    return el("a.item", attributes, el("b", {}, each.name.split(":")[1] ?? "default"), el("span.muted", {}, prose(each.summary)));
+    const attributes = {
+      href: addressOf("catalogue", each.name),
+      "data-key": each.name,
+      "aria-current": each === profile && "page",
+    };
+    return el(
+      "a.item",
+      attributes,
+      el("b", {}, each.name.split(":")[1] ?? "default"),
+      el("span.muted", {}, prose(each.summary)),
+    );
   };
-  const legality = legal !== null && el("span.chip", { "data-legal": String(legal) }, legal ? "the spec allows it" : "it breaks the spec");
+  const legality =
+    legal !== null &&
+    el("span.chip", { "data-legal": String(legal) }, legal ? "the spec allows it" : "it breaks the spec");
   return [
     el("h1", {}, name),
     el("p.lead", {}, prose(summary)),
-    el("p.chips", {}, legality, transports.map((each) => el("span.chip", {}, each))),
+    el(
+      "p.chips",
+      {},
+      legality,
+      transports.map((each) => el("span.chip", {}, each)),
+    ),
     el("p", {}, prose(description)),
     lesson && el("p.lesson", {}, prose(lesson)),
-    el("div.buttons", {}, el("a.button.primary", { href: addressOf("demo", name) }, "Play demo"), el("span.muted", {}, "A naive and a careful client meet it, side by side.")),
+    el(
+      "div.buttons",
+      {},
+      el("a.button.primary", { href: addressOf("demo", name) }, "Play demo"),
+      el("span.muted", {}, "A naive and a careful client meet it, side by side."),
+    ),
     el("h2", {}, "Connect your client"),
-    el("div.address", {}, el("code", {}, url), copyButton("Copy URL", () => url), configurationButton(name)),
+    el(
+      "div.address",
+      {},
+      el("code", {}, url),
+      copyButton("Copy URL", () => url),
+      configurationButton(name),
+    ),
     el("h2", {}, "Or start a fresh server"),
     startForm(profile),
-    family.spellings.length > 0 && [el("h2", {}, "Variants"), el("nav", { "aria-label": "Variants" }, [family, ...family.spellings].map(variant))],
+    family.spellings.length > 0 && [
+      el("h2", {}, "Variants"),
+      el("nav", { "aria-label": "Variants" }, [family, ...family.spellings].map(variant)),
+    ],
   ];
 }
 
@@ -64,7 +94,8 @@ function valueOf(text) {
 async function startNumbered(wanted) {
   for (let number = 1; ; number++) {
     try {
-      return (await call("POST", "control/servers", { ...wanted, name: `${wanted.profile}.${number}` })).name;
+      const body = { ...wanted, name: `${wanted.profile}.${number}` };
+      return (await call("POST", "control/servers", { body })).name;
     } catch (error) {
       if (error.status !== 409) throw error;
     }

@@ -2,6 +2,7 @@
 
 import { el, fill } from "./dom.js";
 import { badge, counted } from "./format.js";
+import { isFinding } from "./verdicts.js";
 
 const WORST_FIRST = ["error", "fail", "warn", "pass", "skipped"];
 
@@ -27,8 +28,17 @@ export function showGrid(root, { title, version, cases }) {
   fill(
     root,
     el("h1", {}, title),
-    el("p.totals", {}, el("span.muted", {}, counted(cases.length, "case")), present.map(([status, count]) => badge(status, `${count} ${status}`))),
-    el("div.shares", {}, present.map(([status, count]) => el("span", { "data-status": status, style: { flexGrow: count } }))),
+    el(
+      "p.totals",
+      {},
+      el("span.muted", {}, counted(cases.length, "case")),
+      present.map(([status, count]) => badge(status, `${count} ${status}`)),
+    ),
+    el(
+      "div.shares",
+      {},
+      present.map(([status, count]) => el("span", { "data-status": status, style: { flexGrow: count } })),
+    ),
     el("div.filters", {}, search, el("label", {}, onlyBad, "Only with findings")),
     el("table.grid", {}, el("thead", {}, el("tr", {}, columns)), body),
     el("p.muted", {}, `Made by mcp-simulator ${version}.`),
@@ -41,7 +51,9 @@ function gridLines(cases) {
   const lines = new Map();
   for (const [index, each] of cases.entries()) {
     const isTaken = (label) => lines.get(label)?.cells.has(each.transport);
-    const label = [each.profile, `${each.profile} (${each.name})`, `${each.profile} (${index + 1})`].find((name) => !isTaken(name));
+    const label = [each.profile, `${each.profile} (${each.name})`, `${each.profile} (${index + 1})`].find(
+      (name) => !isTaken(name),
+    );
     if (!lines.has(label)) lines.set(label, { label, cells: new Map(), findings: new Map() });
     const { cells, findings } = lines.get(label);
     cells.set(each.transport, index);
@@ -50,14 +62,17 @@ function gridLines(cases) {
   return [...lines.values()];
 }
 
-function findingsOf({ verdicts, actions, unfired, failure, error, status }) {
-  const bad = verdicts.filter(({ verdict }) => verdict === "fail" || verdict === "warn");
-  const others = [
-    ...actions.filter((each) => !each.is_ok).map((each) => `${each.action.split(" ")[0]}: ${each.outcome}`),
-    Object.keys(unfired).length > 0 && "the fault never fired",
-    (error ?? failure)?.slice(0, 80),
+function findingsOf({ verdicts, actions, unfired, failure, error }) {
+  const miss = ({ action, outcome, is_minor: isMinor }) => [
+    `${action.split(" ")[0]}: ${outcome === "ok" ? "wrong result" : outcome}`,
+    isMinor ? "warn" : "fail",
   ];
-  return [...bad.map(({ check, verdict }) => [check, verdict]), ...others.filter(Boolean).map((text) => [text, status])];
+  const others = [Object.keys(unfired).length > 0 && "the fault never fired", (error ?? failure)?.slice(0, 80)];
+  return [
+    ...verdicts.filter(isFinding).map(({ check, verdict }) => [check, verdict]),
+    ...actions.filter((each) => !each.is_ok).map(miss),
+    ...others.filter(Boolean).map((text) => [text, "fail"]),
+  ];
 }
 
 function gridRow({ label, cells, findings }, transports, cases) {

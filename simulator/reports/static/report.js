@@ -24,9 +24,22 @@ async function openCase(chosen) {
   const { profile, transport, status, reproduce, actions } = chosen;
   fill(
     caseHeading,
-    el("div.title", {}, el("a", { href: "#" }, "← All cases"), el("h1", {}, profile), el("span.chip", {}, transport), badge(status)),
+    el(
+      "div.title",
+      {},
+      el("a", { href: "#" }, "← All cases"),
+      el("h1", {}, profile),
+      el("span.chip", {}, transport),
+      badge(status),
+    ),
     problemsOf(chosen),
-    reproduce && el("div.address", {}, el("code", {}, reproduce), copyButton("Copy command", () => reproduce)),
+    reproduce &&
+      el(
+        "div.address",
+        {},
+        el("code", {}, reproduce),
+        copyButton("Copy command", () => reproduce),
+      ),
   );
   caseActions.hidden = actions.length === 0;
   fill(caseActions, el("header", {}, el("h2", {}, "Actions")), el("div.body", {}, outcomeList(actions)));

@@ -28,7 +28,7 @@ export class ServerView {
 
   connected(problem) {
     const status = document.getElementById("connection");
-    const text = !problem ? "Live" : problem.status ? problem.message : "Connection lost, trying again";
+    const text = !problem ? "Live" : problem.status === 0 ? "Connection lost, trying again" : problem.message;
     if (status.textContent !== text) status.textContent = text;
     status.dataset.state = problem ? "lost" : "live";
   }
@@ -36,7 +36,11 @@ export class ServerView {
   listed({ servers, unlisted, watched }) {
     if (isStale(this.#list, [servers, unlisted, this.name])) {
       const rest = unlisted > 0 && el("p.muted", {}, `${counted(unlisted, "older one")} not shown.`);
-      fill(this.#list, servers.map((server) => this.#link(server)), rest);
+      fill(
+        this.#list,
+        servers.map((server) => this.#link(server)),
+        rest,
+      );
     }
     if (!isStale(this.#heading, [watched?.about, this.name])) return;
     fill(this.#heading, watched ? this.#headingOf(watched.about) : absence(this.name));
@@ -60,12 +64,26 @@ export class ServerView {
 
   #link({ name, profile, sessions }) {
     const count = sessions > 0 && el("span.tail", {}, counted(sessions, "session"));
-    const attributes = { href: addressOf("server", name), "data-key": name, "aria-current": name === this.name && "page" };
-    return el("a.item", attributes, el("b", {}, name, count), !name.startsWith(profile) && el("span.muted", {}, profile));
+    const attributes = {
+      href: addressOf("server", name),
+      "data-key": name,
+      "aria-current": name === this.name && "page",
+    };
+    return el(
+      "a.item",
+      attributes,
+      el("b", {}, name, count),
+      !name.startsWith(profile) && el("span.muted", {}, profile),
+    );
   }
 
   #headingOf(about) {
-    const address = el("div.address", {}, copyButton("Copy URL", () => about.url), configurationButton(about.name));
+    const address = el(
+      "div.address",
+      {},
+      copyButton("Copy URL", () => about.url),
+      configurationButton(about.name),
+    );
     return [
       el("div.title", {}, el("h1", {}, about.profile), about.manual && el("span.chip", {}, "manual clock"), address),
       el("p.summary", {}, prose(about.summary)),

@@ -11,6 +11,7 @@ export class SessionCards {
   #body = el("div.body");
   element = el("section.sessions", {}, el("header", {}, el("h2", {}, "Sessions")), this.#body);
   #timeline;
+  #count = 0;
 
   constructor(timeline) {
     this.#timeline = timeline;
@@ -26,6 +27,8 @@ export class SessionCards {
       all.length > cards.length && el("p.muted", {}, `${counted(all.length - cards.length, "earlier one")} not shown.`),
       cards.map((facts) => sessionCard(facts, () => this.#timeline.showLane(facts.number))),
     );
+    if (all.length !== this.#count) this.#body.scrollTop = this.#body.scrollHeight;
+    this.#count = all.length;
   }
 }
 
@@ -46,7 +49,12 @@ function cardFacts(session) {
 
 function chips(names, titleOf = (name) => name) {
   const rest = names.length > MOST_CHIPS && el("span.muted", {}, `+${names.length - MOST_CHIPS}`);
-  return el("p.chips", {}, names.slice(0, MOST_CHIPS).map((name) => el("span.chip", { title: titleOf(name) }, name)), rest);
+  return el(
+    "p.chips",
+    {},
+    names.slice(0, MOST_CHIPS).map((name) => el("span.chip", { title: titleOf(name) }, name)),
+    rest,
+  );
 }
 
 function sessionCard({ number, status, cause, client, terms, capabilities, subscriptions, losses, before }, onclick) {
@@ -68,9 +76,17 @@ function sessionCard({ number, status, cause, client, terms, capabilities, subsc
     ),
     el("p.client", {}, client),
     el("p.muted", {}, terms),
-    chips(capabilities.filter((each) => !each.includes(".")), withOptions),
+    chips(
+      capabilities.filter((each) => !each.includes(".")),
+      withOptions,
+    ),
     subscriptions.map(subscription),
     losses.length > 0 &&
-      el("div.losses", {}, el("h4", {}, `Lost since ${before ? `session ${before}` : "the first discovery"}`), chips(losses)),
+      el(
+        "div.losses",
+        {},
+        el("h4", {}, `Lost since ${before ? `session ${before}` : "the first discovery"}`),
+        chips(losses),
+      ),
   );
 }

@@ -71,7 +71,9 @@ function noteReply(session, method, params, result) {
     session.capabilities = capabilityNames(result?.capabilities);
   } else if (method === "tools/list" && Array.isArray(result?.tools)) {
     const earlier = params.cursor === undefined ? [] : (session.listing ?? []);
-    session.listing = [...new Set([...earlier, ...result.tools.map((tool) => visible(tool?.name ?? "(no name)", 200))])];
+    session.listing = [
+      ...new Set([...earlier, ...result.tools.map((tool) => visible(tool?.name ?? "(no name)", 200))]),
+    ];
     if (result.nextCursor == null) session.tools = session.listing;
   } else if (method === "resources/subscribe") {
     session.subscriptions.set(visible(params.uri), "active");

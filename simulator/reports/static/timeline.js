@@ -80,10 +80,8 @@ export class Timeline {
     for (; this.#rowsRead < rows.length; this.#rowsRead++) {
       const row = rows[this.#rowsRead];
       if (!this.#passes(row, wanted)) continue;
-      const gap = row.time - (this.#items.at(-1)?.time ?? row.time);
-      if (gap >= GAP_SECONDS && this.#items.at(-1).kind !== "start") this.#items.push({ gap, seq: row.seq - 0.5 });
-      this.#items.push(row);
       this.#rowsShown++;
+      this.#add(row);
     }
     this.#drawSoon();
   }
@@ -128,8 +126,26 @@ export class Timeline {
     this.#scroller.focus();
   }
 
+  /** A step that repeats with nothing in between, as a timer's does, stays one item. */
+  #add(row) {
+    const last = this.#items.at(-1);
+    const isRepeat = row.kind === "step" && ["kind", "text", "rule", "lane"].every((key) => row[key] === last?.[key]);
+    if (isRepeat && !this.#everything.checked && !this.#isPinned(row)) {
+      this.#items[this.#items.length - 1] = { ...last, times: (last.times ?? 1) + 1, until: row.time };
+      return;
+    }
+    // The wait for the first client is of no interest.
+    const gap = last && last.kind !== "start" ? row.time - (last.until ?? last.time) : 0;
+    if (gap >= GAP_SECONDS) this.#items.push({ gap, seq: row.seq - 0.5 });
+    this.#items.push(row);
+  }
+
+  #isPinned(row) {
+    return row.seq === this.#selected || this.#evidence.has(row.seq);
+  }
+
   #passes(row, wanted) {
-    if (row.seq === this.#selected || this.#evidence.has(row.seq)) return true;
+    if (this.#isPinned(row)) return true;
     if (row.routine && !this.#everything.checked) return false;
     if (this.#lane !== undefined && (row.lane ?? this.#lane) !== this.#lane) return false;
     return !wanted || `${row.text} ${row.method ?? ""} ${row.rule ?? ""}`.toLowerCase().includes(wanted);
@@ -182,7 +198,7 @@ export class Timeline {
 
   /** It wraps round. */
   #selectFault(direction) {
-    const faults = this.#items.filter((item) => "rule" in item || item.failed);
+    const faults = this.#items.filter((item) => "rule" in item || item.kind === "error");
     const from = this.#selected ?? 0;
     const next = direction > 0 ? faults.find((row) => row.seq > from) : faults.findLast((row) => row.seq < from);
     if (faults.length) this.select((next ?? faults.at(direction > 0 ? 0 : -1)).seq);
@@ -220,10 +236,13 @@ export class Timeline {
     const to = Math.min(items.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS);
     const inView = items.slice(from, to);
     const layout = layOut(journal, inView, clientWidth);
-    fill(this.#heads, drawHeads(journal, layout));
+    fill(this.#heads, drawHeads(journal, layout, to < items.length ? items[to - SPARE_ROWS].seq : journal.lastSeq));
     fill(this.#lines, drawLifelines(journal, items, layout, from, to + 0.5));
     this.#scroller.removeAttribute("aria-activedescendant");
-    fill(this.#rows, inView.map((item, offset) => this.#marked(drawItem(item, from + offset, layout), item)));
+    fill(
+      this.#rows,
+      inView.map((item, offset) => this.#marked(drawItem(item, from + offset, layout), item)),
+    );
     const total = counted(journal.rows.length, "entry", "entries");
     const isAll = this.#rowsShown === journal.rows.length;
     this.#count.textContent = isAll ? total : `${this.#rowsShown.toLocaleString("en")} of ${total}`;

@@ -7,6 +7,10 @@ const JUDGED = ["fail", "warn", "pass"];
 const MOST_LINKS = 8;
 const TIMINGS = { handshake: "Handshake", call: "Call", recovery: "Recovery" };
 
+export function isFinding({ verdict }) {
+  return verdict === "fail" || verdict === "warn";
+}
+
 export class Verdicts {
   #tally = el("span.tally");
   #body = el("div.body");
@@ -24,18 +28,27 @@ export class Verdicts {
     const groups = JUDGED.map((status) => verdicts.filter((each) => each.verdict === status));
     const unjudged = verdicts.filter((each) => !JUDGED.includes(each.verdict));
     const summary = `${counted(unjudged.length, "check")} not exercised or not observable`;
-    fill(this.#tally, groups.map(({ length }, index) => length > 0 && badge(JUDGED[index], `${length} ${JUDGED[index]}`)));
+    fill(
+      this.#tally,
+      groups.map(({ length }, index) => length > 0 && badge(JUDGED[index], `${length} ${JUDGED[index]}`)),
+    );
     fill(
       this.#body,
       unjudged.length === verdicts.length && el("p.muted", {}, "Nothing to judge yet."),
       groups.flat().map((each) => this.#verdict(each)),
-      unjudged.length > 0 && this.#folded("unjudged", false, summary, unjudged.map((each) => this.#verdict(each))),
+      unjudged.length > 0 &&
+        this.#folded(
+          "unjudged",
+          false,
+          summary,
+          unjudged.map((each) => this.#verdict(each)),
+        ),
       timingTable(timing),
     );
   }
 
   #verdict({ check, verdict, message, evidence, spec, level, fix }) {
-    const isBad = verdict === "fail" || verdict === "warn";
+    const isBad = isFinding({ verdict });
     const link = (seq) => {
       const onclick = () => {
         this.#timeline.markEvidence(evidence);
@@ -45,16 +58,21 @@ export class Verdicts {
     };
     const more = evidence.length > MOST_LINKS && el("span.muted", {}, `+${evidence.length - MOST_LINKS}`);
     const source = { href: spec, target: "_blank", rel: "noreferrer", "data-key": `${check} spec` };
-    const element = this.#folded(check, isBad, [badge(verdict), el("span.check", {}, check)], [
-      el("p", {}, prose(message)),
-      isBad && fix && el("p.muted", {}, prose(fix)),
-      el(
-        "p.links",
-        {},
-        evidence.length > 0 && [el("span.muted", {}, "Evidence"), evidence.slice(0, MOST_LINKS).map(link), more],
-        spec?.startsWith("https://") && el("a", source, level === "practice" ? "Spec" : `Spec: ${level}`),
-      ),
-    ]);
+    const element = this.#folded(
+      check,
+      isBad,
+      [badge(verdict), el("span.check", {}, check)],
+      [
+        el("p", {}, prose(message)),
+        isBad && fix && el("p.muted", {}, prose(fix)),
+        el(
+          "p.links",
+          {},
+          evidence.length > 0 && [el("span.muted", {}, "Evidence"), evidence.slice(0, MOST_LINKS).map(link), more],
+          spec?.startsWith("https://") && el("a", source, level === "practice" ? "Spec" : `Spec: ${level}`),
+        ),
+      ],
+    );
     element.classList.add("verdict");
     Object.assign(element.dataset, { check, status: verdict });
     return element;

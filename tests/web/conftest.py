@@ -1,0 +1,52 @@
+import httpx
+import pytest
+
+from tests.harness.processes import serving
+from tests.web.support import PATIENCE_MS, chromium
+
+
+# Not for the session: Playwright leaves an event loop running on this thread, which other tests cannot have.
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def serve():
+    with serving() as process:
+        yield process
+
+
+@pytest.fixture
+def api(serve):
+    with httpx.Client(base_url=serve.origin, timeout=PATIENCE_MS / 1000, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test on a script error, a breach of its security policy, or a request to another origin."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(viewport={"width": 1400, "height": 1500}, permissions=permissions) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        opened, problems, origins = context.new_page(), [], set()
+        opened.on("pageerror", lambda error: problems.append(error.stack))
+        opened.on("console", lambda line: "Failed to load resource" in line.text or problems.append(line.text))
+        opened.on("request", lambda request: origins.add(request.url.split("/")[2]))
+        yield opened
+    assert problems == []
+    assert len(origins) <= 1
+
+
+@pytest.fixture
+def watch(api, serve, page):
+    """Starts a server, opens the page on it, and gives its MCP URL."""
+
+    def start(profile="healthy", **more):
+        address = api.post("/control/servers", json={"profile": profile, **more}).raise_for_status().json()
+        page.goto(f"{serve.origin}/#server={address['name']}")
+        page.get_by_role("option").first.wait_for()
+        return address["url"]
+
+    return start

@@ -1,0 +1,76 @@
+"""The page's catalogue, and its demos."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.web.support import row, sdk_client
+
+
+def copied(page, button):
+    page.get_by_role("button", name=button, exact=True).click()
+    expect(page.get_by_role("button", name="Copied").last).to_be_visible()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_search_finds_a_variant_by_keyboard(page, serve):
+    page.goto(f"{serve.origin}/#catalogue")
+    found = page.get_by_role("navigation", name="Profiles").get_by_role("link")
+    expect(found.filter(has_text="slow-initialize").first).to_be_attached()
+    page.keyboard.type("IDLE session-expiry:")
+    expect(found.filter(has_text="slow-initialize")).to_have_count(0)
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("heading", level=1)).to_have_text("session-expiry:idle")
+    expect(found.first).to_be_focused()
+
+
+def test_the_copied_url_and_host_configuration_lead_to_the_profile(page, serve, api):
+    page.goto(f"{serve.origin}/#catalogue=narrowed-capabilities:forced")
+    url = copied(page, "Copy URL")
+    with sdk_client(url) as do:
+        assert [do("list_tools"), do("call_tool", "echo", {"text": "a"}), do("send_ping")] == ["ok", "ok", "error"]
+    page.get_by_role("button", name="Host configuration").click()
+    key = "narrowed-capabilities-forced"
+    assert json.loads(copied(page, "Copy")) == {"mcpServers": {key: {"type": "http", "url": url}}}
+    page.get_by_role("radio", name="stdio").check()
+    entry = json.loads(page.locator("dialog pre").text_content())["mcpServers"][key]
+    assert [entry["command"], *entry["args"]] == api.get("/control/servers/narrowed-capabilities:forced").json()[
+        "command"
+    ]
+
+
+def test_starting_a_profile_takes_its_parameters_and_clock(page, serve, api):
+    api.post("/control/servers", json={"name": "session-expiry.1"}).raise_for_status()
+    page.goto(f"{serve.origin}/#catalogue=session-expiry")
+    page.get_by_label("calls").fill("never")
+    page.get_by_role("button", name="Start server").click()
+    expect(page.get_by_role("alert")).to_contain_text("never")
+    page.get_by_label("calls").fill("1")
+    page.get_by_label("Manual clock").check()
+    page.get_by_role("button", name="Start server").click()
+    expect(page).to_have_url(f"{serve.origin}/#server=session-expiry.2")
+    expect(page.get_by_label("Advance the clock by")).to_be_visible()
+    with sdk_client(copied(page, "Copy URL")) as do:
+        do("call_tool", "echo", {"text": "the only one"})
+    expect(row(page, "session expired")).to_be_visible()
+
+
+def test_a_demo_shows_the_naive_client_fail_and_the_careful_one_recover(page, serve, api):
+    servers = len(api.get("/control/servers").json())
+    page.goto(f"{serve.origin}/#catalogue=session-expiry")
+    page.get_by_role("link", name="Play demo").click()
+    naive, careful = (page.get_by_role("region", name=f"{each} client") for each in ("Naive", "Careful"))
+    expect(careful.get_by_role("status")).to_contain_text("pass")
+    expect(row(careful, "ok three")).to_be_visible()
+    expect(careful.locator(".verdict").first).to_have_attribute("data-check", "reinitializes-after-expiry")
+    expect(naive.locator(".outcomes li").last).to_contain_text("error")
+    expect(naive.locator("[data-check=reinitializes-after-expiry]")).to_have_attribute("data-status", "fail")
+    expect(page.locator(".demo .lesson")).to_contain_text("404")
+    row(naive, "HTTP 404").first.click()
+    expect(page.locator(".demo .original")).to_contain_text("three")
+    assert len(api.get("/control/servers").json()) == servers
+
+
+def test_a_demo_of_no_profile_says_so(page, serve):
+    page.goto(f"{serve.origin}/#demo=sesion-expiry")
+    expect(page.locator(".demo .problem")).to_contain_text("sesion-expiry")

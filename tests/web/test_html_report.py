@@ -1,0 +1,93 @@
+"""The HTML report, opened from a file in Chromium."""
+
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from simulator import Simulator
+from simulator.reports.case import ActionOutcome, Case
+from simulator.reports.html import render_html
+from tests.web.support import MARKUP, assert_markup_stayed_text, row, sdk_client
+
+
+@pytest.fixture(scope="module")
+def case():
+    """A client that reads a resource which its second session was not offered."""
+    tools = {"tools": {f"tool{MARKUP}": {"inputSchema": {"type": "object"}, "result": "<!-- done"}}}
+    with Simulator(["narrowed-capabilities", tools]) as server, sdk_client(server.url, f"client{MARKUP}") as do:
+        assert do("call_tool", f"tool{MARKUP}") == do("connect") == "ok"
+        assert do("read_resource", "sim://status") == "error"
+        return Case.of(list(server.journal), profile="narrowed")
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def opened(cases, title="A report"):
+        (path := tmp_path / "report.html").write_text(render_html(cases, title), encoding="utf-8")
+        requested = []
+        page.on("request", lambda request: request.url.startswith("data:") or requested.append(request.url))
+        page.goto(path.as_uri())
+        assert requested == [path.as_uri()]
+
+    return opened
+
+
+def test_a_cell_of_the_grid_opens_its_timeline(page, show, case):
+    hung = ActionOutcome("call echo", "ok", "hang", is_ok=False, message="no outcome in 9s")
+    show(
+        [
+            Case("a", "healthy", "http"),
+            case,
+            Case("b", "narrowed", "stdio", actions=[hung], reproduce="mcp-simulator grade -p narrowed"),
+            Case("c", "healthy", "stdio", skipped="the client has no stdio"),
+        ]
+    )
+    expect(page.get_by_role("columnheader")).to_have_text(["Profile", "http", "stdio", "Findings"])
+    expect(page.locator(".totals")).to_contain_text("2 fail")
+    page.get_by_label("Only with findings").check()
+    expect(page.get_by_role("rowheader")).to_have_text(["narrowed"])
+
+    page.get_by_role("link", name="narrowed on http: fail").click()
+    expect(page.locator(".head")).to_have_text(["Session 1", "Session 2", "Server"])
+    expect(page.locator(".losses")).to_contain_text("resources")
+    asked = next(each["seq"] for each in case.entries if each.get("method") == "resources/read")
+    page.locator("[data-check=respects-capabilities]").get_by_role("button", name=f"Entry {asked}").click()
+    expect(page.get_by_role("option", selected=True)).to_contain_text("resources/read")
+    expect(page.locator(".details")).to_contain_text("mcp-session-id")
+
+    page.go_back()
+    expect(page.get_by_role("link", name="narrowed on http")).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(".outcomes")).to_contain_text("no outcome in 9s")
+    expect(page.get_by_text("mcp-simulator grade -p narrowed")).to_be_visible()
+    expect(page.get_by_role("option")).to_have_count(0)
+    expect(page.locator(".details")).to_be_hidden()
+
+
+def test_markup_stays_text_wherever_it_stands(page, show, case):
+    verdict = {"check": MARKUP, "verdict": "fail", "message": MARKUP, "evidence": [], "spec": "javascript:hasRun=1"}
+    said = ActionOutcome(MARKUP, "ok", MARKUP, is_ok=False, message=MARKUP)
+    words = dict.fromkeys(("profile", "transport", "failure", "reproduce"), MARKUP)
+    title = f"</title>$script <!--<script>{MARKUP}"
+    show([replace(case, verdicts=[verdict], actions=[said], unfired={MARKUP: MARKUP}, **words)], title)
+    expect(page).to_have_title(title)
+    expect(page.get_by_role("rowheader")).to_have_text(MARKUP)
+    page.locator(".cell a").click()
+    expect(page.get_by_role("article", name="Session 1")).to_contain_text(f"client{MARKUP}")
+    row(page, f"tools/call tool{MARKUP}").click()
+    expect(page.locator(".json")).to_contain_text(f"tool{MARKUP}")
+    expect(page.locator(".verdict")).to_contain_text(MARKUP)
+    assert page.locator(".verdict a").count() == 0
+    assert_markup_stayed_text(page)
+
+
+def test_servers_of_one_profile_each_keep_a_cell(page, show):
+    show([Case(name, "healthy", "http") for name in ("one", "two", "two")])
+    expect(page.get_by_role("rowheader")).to_have_text(["healthy", "healthy (two)", "healthy (3)"])
+
+
+def test_a_report_of_nothing_says_so(page, show):
+    show([])
+    expect(page.get_by_text("No cases.")).to_be_visible()
