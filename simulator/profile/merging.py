@@ -92,7 +92,8 @@ class _Merger:
             own_rules.update(name for name, claim in self._rules.items() if claim.layer == identity)
             if layer.source.identity == top.source.identity:
                 for key in document.keys() & About.keys_of_language():
-                    about.put(key, document[key], document.places[key])
+                    if document[key] is not None:
+                        about.put(key, document[key], document.places[key])
             if document.get("drive") is not None:
                 self._drive = (document["drive"], document.places["drive"])
         rules = tuple(claim.value for claim in self._rules.values() if claim.layer in self._own_layers)

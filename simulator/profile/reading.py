@@ -32,6 +32,13 @@ _MARKS = (
 )
 _JSON_ONLY = r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]"
 
+_SLIPS = (
+    (r"^ *\t", "YAML is indented with spaces, not tabs"),
+    (r"^ *\xa0|:\xa0", "this line has a no-break space, as from a web page, where YAML needs a plain one"),
+    (r"^```", "remove the Markdown fence"),
+    (r"^\s*//", "a comment starts with `#`, not `//`"),
+)
+
 
 class _MergeKey(str):
     """An unquoted `<<`. In quotes, as in JSON, it is a key like any other."""
@@ -111,8 +118,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Profil
     cause = " ".join(part for part in (error.problem, error.context) if part)
     if "flow" in cause and "${" in lines[index]:
         cause = 'inside {...} or [...] a look-up needs quotes: "${name}"'
-    elif lines[index].lstrip(" ").startswith("\t"):
-        cause = "YAML is indented with spaces, not tabs"
+    # The parser may notice only on the line after.
+    for number in range(max(0, index - 1), index + 1):
+        for pattern, slip in _SLIPS:
+            if re.search(pattern, lines[number]):
+                return ProfileError(f"{source}:{number + 1}", slip)
     return ProfileError(f"{source}:{index + 1}", cause)
 
 
