@@ -7,7 +7,7 @@ from simulator.checks.check import EVERY_REVISION, NO_REAL_CLOCK, Finding, check
 from simulator.checks.isolation import calls_unknown_tool, next_cursor
 from simulator.checks.parts import LISTS, Conversation, Exchange, first_after, in_order, mapping, next_after
 from simulator.checks.siblings import Siblings
-from simulator.checks.story import Story
+from simulator.checks.story import CROSSING, PATIENCE, Story
 from simulator.protocol.jsonrpc import Json
 
 # Each kind of list, and the request that relies on it.
@@ -52,8 +52,10 @@ def refreshes_on_notice(story: Story, _: Siblings) -> Iterator[Finding]:
         change = first_after(changes[kind], (lists[-1].reply or lists[-1].entry)["seq"])
         if change is None or (notice := first_after(notices, change["seq"])) is None:
             continue
+        # One that has heeded notices before may be pausing between refreshes, as it should.
+        grace = PATIENCE if lists[-1].seq > notices[0]["seq"] else CROSSING
         uses = (each for each in conversation.work if each.method == _USES[kind] and each.seq > notice["seq"])
-        if use := next((each for each in uses if _knew_better(story, conversation, each, notice)), None):
+        if use := next((each for each in uses if _knew_better(story, conversation, each, notice, grace)), None):
             message = f"sent {use} on a list that had been announced as changed, and never fetched it again"
             yield Finding("warn", message, (lists[-1], notice, use, use.refusal))
         else:
@@ -61,10 +63,10 @@ def refreshes_on_notice(story: Story, _: Siblings) -> Iterator[Finding]:
             yield Finding("not-observable", message, (notice,))
 
 
-def _knew_better(story: Story, conversation: Conversation, use: Exchange, notice: Json) -> bool:
+def _knew_better(story: Story, conversation: Conversation, use: Exchange, notice: Json, grace: float) -> bool:
     # Whether or not this one crossed the notice, the notice and the refusal both called for a new list.
     is_refused = calls_unknown_tool(use) and use is not conversation.work[-1]
-    return is_refused or (story.is_later(use.time, notice["time"]) and not conversation.is_paced)
+    return is_refused or (story.is_later(use.time, notice["time"], grace) and not conversation.is_paced)
 
 
 @check(

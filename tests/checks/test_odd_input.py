@@ -1,0 +1,44 @@
+"""A client and a profile may put anything in a message. No check and no report may trip over it."""
+
+import json
+from xml.etree import ElementTree
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simulator.checks import CHECKS
+from simulator.protocol import stateless
+from simulator.protocol.methods import CAPABILITY
+from simulator.reports.case import Case
+from simulator.reports.json_report import render_json
+from simulator.reports.junit import render_junit
+from simulator.reports.summary import render_case
+from tests.checks.scenarios import every_scenario
+
+KEYS = [
+    *("id", "name", "uri", "cursor", "nextCursor", "tools", "capabilities", "protocolVersion", "clientInfo", "_meta"),
+    *("notifications", "resourceSubscriptions", "requestId", "requestState", "arguments", "inputSchema", "properties"),
+    *("code", "message", "data", "supported", stateless.CLIENT_INFO, stateless.SUBSCRIPTION_ID),
+]
+leaves = st.sampled_from([None, True, 0, -32602, -32020, -32022, 1.5, "", "echo", "\x1b[2J\x00<&", *CAPABILITY])
+values = st.recursive(leaves, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner))
+SCENARIOS = every_scenario()
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.sampled_from(SCENARIOS), st.lists(st.tuples(st.integers(0, 40), st.sampled_from(KEYS), values), max_size=12))
+def test_any_value_in_any_message_is_judged_and_reported(scenario, edits):
+    journals = scenario.journals()
+    messages = [entry["message"] for entry in journals[0] if isinstance(entry.get("message"), dict)]
+    for index, key, value in edits if messages else ():
+        message = messages[index % len(messages)]
+        part = next((each for each in ("result", "error") if each in message), "params")
+        if isinstance(message.setdefault(part, {}), dict):
+            message[part][key] = value
+        if part != "params" and index % 5 == 0:
+            message[part] = value
+    case = Case.of_siblings(journals)[0]
+    assert [each["check"] for each in case.verdicts] == [check.id for check in CHECKS]
+    assert render_case(case).replace("\n", "").isprintable()
+    assert len(ElementTree.fromstring(render_junit([case], "odd")).findall(".//testcase")) >= len(CHECKS)
+    assert json.loads(render_json([case], "odd"))["cases"][0]["status"] == case.status
