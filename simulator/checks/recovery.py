@@ -1,5 +1,6 @@
 """Checks on how a client comes back from a lost session or reply."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -36,18 +37,19 @@ def reinitializes_after_expiry(story: Story, _: Siblings) -> Iterator[Finding]:
             continue
         renewal = next_after(fresh[session.client], loss["seq"])
         # A GET or DELETE on a dead session is normal, and its 404 may only mean that there is no such route.
-        refused = next((each for each in session.requests if _tells_of_loss(each, loss)), None)
-        sign = refused and (refused.refusal or refused.given_up)
-        stuck = _stuck_request(story, refused, sign, renewal, latest) if refused and sign else None
+        failed = [each for each in session.requests if _tells_of_loss(each, loss)]
+        refused = next((each for each in failed if each.status == 404), failed[0] if failed else None)
+        stuck = _stuck_request(story, refused, renewal, latest) if refused else None
         if refused is not None and stuck is not None:
             is_required = refused.status == 404 and refused.transport == "http"
             cause = f"{session} got a 404" if is_required else f"{session} was lost"
-            message = f"{cause}, and the client sent {stuck} in that same session instead of beginning a new one"
-            yield Finding("fail" if is_required else "warn", message, (refused, sign, stuck, stuck.answer))
+            message = f"{cause}, and the client sent {stuck} in it instead of starting anew"
+            evidence = (refused, refused.refusal or refused.given_up, stuck, stuck.answer)
+            yield Finding("fail" if is_required else "warn", message, evidence)
         elif renewal is not None:
             yield Finding("pass", f"began a new session after losing {session}", (refused, loss, renewal))
         else:
-            message = f"the client asked for nothing more after losing {session}, so it had no need of a new one"
+            message = f"the client did not go on for long enough after losing {session} to need a new one"
             yield Finding("not-observable", message, (refused, loss))
 
 
@@ -57,19 +59,26 @@ def _tells_of_loss(request: Exchange, loss: Json) -> bool:
 
 
 def _stuck_request(
-    story: Story, refused: Exchange, sign: Json, renewal: Exchange | None, latest: dict[object, Exchange]
+    story: Story, refused: Exchange, renewal: Exchange | None, latest: dict[object, Exchange]
 ) -> Exchange | None:
-    """A request in the dead session that cannot be put down to having been on its way already."""
-    for request in refused.conversation.requests if refused.conversation else ():
-        if request.seq < sign["seq"] or (renewal is not None and request.seq > renewal.seq):
-            continue
-        if story.is_later(request.time, sign["time"]):
-            return request
+    """A request in the dead session that was neither on its way already nor a fair second try."""
+    sign, session = refused.refusal or refused.given_up, refused.conversation
+    if sign is None or session is None:
+        return None
+    later = [each for each in session.requests if sign["seq"] < each.seq < (renewal.seq if renewal else math.inf)]
+    is_plain = refused.status == 404
+    if is_plain and (late := next((each for each in later if story.is_later(each.time, sign["time"])), None)):
+        return late
+    suspects = [
+        request
+        for request in (later if renewal is None else ())
+        if (is_plain or request.method != "ping") and not _was_made_earlier(request, refused)
         # A client with a pool of sessions may move its work to another, and begin none.
-        has_moved = latest[request.client, request.work].conversation is not request.conversation
-        if renewal is None and not has_moved and not _was_made_earlier(request, refused):
-            return request
-    return None
+        if latest[request.client, request.work].conversation is session
+    ]
+    # A time-out, a 5xx or a 401 is just what a live session gives on a bad day.
+    tries = 1 if refused.refusal is None or refused.status == 401 or (refused.status or 0) >= 500 else 0
+    return suspects[tries] if len(suspects) > tries else None
 
 
 def _was_made_earlier(request: Exchange, other: Exchange) -> bool:

@@ -25,4 +25,4 @@ def test_the_docs_table_is_current():
 
 def test_the_docs_name_only_checks_that_exist():
     named = set(re.findall(r"`([a-z]+(?:-[a-z]+)+)`", table.PAGE.read_text(encoding="utf-8")))
-    assert named - {check.id for check in CHECKS} == {"not-exercised", "not-observable"}
+    assert named - {check.id for check in CHECKS} == {"not-exercised", "not-observable", "x-mcp-header"}

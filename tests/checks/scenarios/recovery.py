@@ -96,13 +96,19 @@ def carries_on_when_only_get_is_not_found():
     return bench
 
 
-@earns(REINITIALIZES, "warn")
-def goes_on_when_expiry_is_called_400():
-    bench = scripted({"method": "*", "session": "expired"}, {"reply": {"status": 400}})
+@earns(REINITIALIZES, "warn", 400, ["call"])
+@earns(REINITIALIZES, "not-observable", 400, ["ping"])
+@earns(REINITIALIZES, "not-observable", 503, ["call"])
+@earns(REINITIALIZES, "not-observable", 401, ["call"])
+@earns(REINITIALIZES, "warn", 503, ["call", "call"])
+@earns(REINITIALIZES, "pass", 503, ["call", "call", "ping", "connect"])
+def has_its_expiry_disguised_as(status, moves):
+    bench = scripted({"method": "*", "session": "expired"}, {"reply": {"status": status}})
     client = bench.connect()
     bench.do("expire_sessions")
-    client.call("echo", text="a")
-    client.call("echo", text="b")
+    for move in ["call", *moves]:
+        bench.advance("1s")
+        {"call": lambda: client.call("echo"), "ping": lambda: client.request("ping"), "connect": client.connect}[move]()
     return bench
 
 
