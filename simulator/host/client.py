@@ -94,7 +94,7 @@ class Client:
         if uri not in self._connection.subscriptions:
             subscription = Subscription(uri)
             await self._perform(subscription.begin)
-            self._connection.subscriptions[uri] = subscription
+            self._connection.keep(subscription)
 
     async def _perform(self, operation: Callable[[Session], Awaitable[ResultT]]) -> ResultT:
         """Each try binds the operation to one session, and plans it afresh from what that session offers."""

@@ -121,9 +121,18 @@ class Connection:
             if self._half_open is not None and self._half_open.done():
                 self._half_open = None
         self.session = session
-        if safeguards.recovery and safeguards.resubscription:
-            self._tasks.spawn(self._outlive(session))
+        self._watch(session)
         return session
+
+    def keep(self, subscription: Subscription) -> None:
+        """From now on each new session is told of it."""
+        self.subscriptions[subscription.uri] = subscription
+        if self.session is not None and len(self.subscriptions) == 1:
+            self._watch(self.session)
+
+    def _watch(self, session: Session) -> None:
+        if self.subscriptions and self._options.safeguards.recovery and self._options.safeguards.resubscription:
+            self._tasks.spawn(self._outlive(session))
 
     async def _restore(self, session: Session) -> None:
         """What the new session does not offer is left out, and is asked of the next one."""
@@ -146,7 +155,7 @@ class Connection:
         await session.rpc.ended.wait()
         if time.monotonic() - began > self._options.limits.quiet:
             self._revivals.reset()
-        while self.subscriptions and self.session is session:
+        while self.session is session:
             await self._revivals.wait()
             with suppress(HostError):
                 await self.ready(through_the_gate=True)

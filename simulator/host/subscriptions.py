@@ -158,6 +158,9 @@ class Subscription:
                         await self._subscribe(session)
             except HostError as error:
                 log.info("watching %s: %s", self.uri, error)
+                if session.is_doubted:
+                    # There may be no next call to settle it.
+                    await session.verify()
             is_silent = not await _is_set_within(noticed, jittered(session.options.limits.quiet * patience))
             patience = min(patience * 2, _LONGEST_QUIET) if is_silent else 1
 

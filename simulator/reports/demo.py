@@ -94,7 +94,9 @@ def _verdicts(case: Case, other: Case, width: int) -> list[Line]:
     met, counts = sum(each.is_ok for each in case.actions), case.counts
     checks = ", ".join(f"{counts[word]} {word}" for word in ("fail", "warn", "pass") if counts[word])
     summary = f"{met} of {len(case.actions)} actions as expected; checks: {checks or 'none exercised'}"
-    lines = wrapped(summary, "bold", width, lead=[(f"{case.status.upper()}  ", _bold(case.status))])
+    # A client can go wrong before it gets as far as the fault, and that is still worth its word.
+    status = "warn" if case.skipped and (counts["warn"] or met < len(case.actions)) else case.status
+    lines = wrapped(summary, "bold", width, lead=[(f"{status.upper()}  ", _bold(status))])
     for trouble in filter(None, [case.error, case.skipped]):
         lines += wrapped(trouble, "", width)
     for word in ("fail", "warn"):

@@ -166,6 +166,15 @@ async def test_a_subscriber_that_only_listens_gets_a_new_session():
         assert await updates.get() == "sim://status"
 
 
+async def test_a_subscriber_finds_out_that_its_session_is_dead():
+    refuse = rule({"reply": {"status": 503}}, "*", session="expired")
+    async with connected(refuse, limits={"quiet": 0.05}) as (server, client):
+        await client.subscribe("sim://status")
+        server.do("expire_sessions")
+        renewal = await seen(server, "resources/subscribe", kind="sent", session=2)
+        assert renewal.message["result"] == {}
+
+
 async def test_an_application_that_fails_on_an_update_still_gets_the_next(caplog):
     updates = asyncio.Queue()
 

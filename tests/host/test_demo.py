@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from simulator.catalogue import catalogue_names
 from simulator.grading.demo import play_demo
 from simulator.loading import load_for_drive
 from simulator.reports.case import ActionOutcome, Case
@@ -65,6 +66,20 @@ async def test_each_main_failure_trips_the_naive_client_alone():
         assert not all(each.is_ok for each in naive.case.actions), naive.case.name
         assert all(each.is_ok for each in careful.case.actions), careful.case.name
         assert any(row.is_fault for scene in scenes(naive) for row in scene.rows)
+
+
+async def test_every_profile_has_a_demo_in_which_the_naive_client_fails_only_as_meant():
+    room, screen = asyncio.Semaphore(8), Screen(120, colour=False, unicode=True)
+
+    async def shown(name):
+        profile = load_for_drive(name)
+        async with room:
+            naive, careful = await play_demo(profile, min(profile.transports))
+        assert naive.case.actions and not naive.case.error, name
+        assert "crash" not in [each.outcome for each in naive.case.actions], name
+        assert "Lesson: " in render_demo(profile, naive, careful, screen), name
+
+    await asyncio.gather(*(shown(name) for name in catalogue_names() if ":" not in name))
 
 
 async def test_no_line_is_wider_than_the_screen_and_a_narrow_one_stacks(hostile):
