@@ -52,8 +52,14 @@ def backs_off(story: Story, _: Siblings) -> Iterator[Finding]:
 
 def _attempts(story: Story) -> Iterator[tuple[str, list[_Attempt]]]:
     alike: defaultdict[object, list[Exchange]] = defaultdict(list)
+    # Where the server has said when to come back to a stream, doing as it says is no fault.
+    paced = {exchange.conversation for exchange in story.exchanges if exchange.names_retry}
+    # The entry that did so may be among those lost.
+    paced |= {session for session in story.sessions if session.initialize is None}
     failing = {exchange.method or exchange.verb for exchange in story.exchanges if _failure(exchange)}
     for exchange in story.exchanges:
+        if exchange.verb == "GET" and exchange.status == 200 and exchange.conversation in paced:
+            continue
         if (exchange.is_request or exchange.verb == "GET") and (exchange.method or exchange.verb) in failing:
             # Each session has a stream of its own.
             alike[exchange.conversation if exchange.verb == "GET" else exchange.client, exchange.work].append(exchange)
@@ -73,7 +79,7 @@ def _failure(exchange: Exchange) -> Json | None:
         return exchange.refusal or exchange.cut or (session.loss if session and is_stillborn else None)
     if exchange.method == "subscriptions/listen" and exchange.refusal:
         return exchange.refusal
-    # A stream that lasted, or one whose server said when to come back, has not failed.
+    # A stream that lasted has not failed, nor has a reply that is to be resumed.
     if exchange.cut is None or exchange.result is not None or exchange.names_retry:
         return None
     return exchange.cut if exchange.cut["time"] - exchange.time < CROSSING else None

@@ -147,6 +147,58 @@ def test_a_signal_is_passed_on_and_the_verdicts_still_come(name, handler, status
     assert "sends-initialized" in out
 
 
+@posix
+def test_ctrl_c_at_a_terminal_reaches_the_command_once():
+    script = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+print(flush=True)
+signal.sigwait([signal.SIGINT])
+# The server answers on the loop that handles its signals, so any second one has been sent by the end of this.
+over_http(2)
+print("pending:", len(signal.sigpending()))
+"""
+    at_a_terminal = (
+        "import fcntl, os, signal, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); "
+        "signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    keyboard, terminal = os.openpty()
+    options = {"stdin": terminal, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen([sys.executable, "-c", at_a_terminal, *argv(script)], env=ENVIRONMENT, **options) as process:
+        process.stdout.readline()
+        os.write(keyboard, b"\x03")
+        out, _ = process.communicate(timeout=60)
+    os.close(keyboard)
+    os.close(terminal)
+    assert out.startswith("pending: 0\nPASS")
+
+
+def test_where_orphans_are_not_adopted_one_that_was_seen_is_still_ended():
+    command = (
+        f"import subprocess, sys; print(subprocess.Popen([sys.executable, '-c', {SLEEP!r}]).pid, flush=True); input()"
+    )
+    script = f"""
+import os, sys
+from simulator.cli import command_tree
+command_tree._adopt_orphans = lambda: False
+tree = command_tree.CommandTree([sys.executable, "-c", {command!r}], os.environ)
+look = tree._members
+def look_and_say():
+    if len(members := look()) == 2:
+        print("seen", flush=True)
+    return members
+tree._members = look_and_say
+tree.wait()
+tree.end()
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=-1, stdout=-1, text=True) as process:
+        lines = set()
+        while len(lines) < 2:
+            lines.add(process.stdout.readline().strip())
+        process.communicate("\n", timeout=60)
+    assert not is_running(int(min(lines)))
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -82,6 +82,21 @@ def resumes_a_reply(revision, after):
     return bench
 
 
+@earns(BACKS_OFF, "not-exercised")
+def polls_as_fast_as_the_server_says():
+    rules = [
+        {"when": {"event": "stream_opened", "nth": 1}, "do": [{"close": {"retry": "100ms"}}]},
+        {"when": {"event": "stream_opened", "nth": "2.."}, "do": [{"close": "clean"}]},
+    ]
+    bench = Bench({"rules": rules})
+    client = bench.connect()
+    event_id = client.events.events[-1]["id"]
+    for _ in range(12):
+        bench.advance("100ms")
+        client.open_events(event_id)
+    return bench
+
+
 @earns(SSE_RETRY, "not-exercised")
 def opens_its_own_stream_just_after_a_reply_is_broken_off():
     bench = scripted({"method": "tools/call"}, {"close": {"retry": "500ms"}}, **RESUMABLE)
