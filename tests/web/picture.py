@@ -1,4 +1,7 @@
-"""Makes docs/timeline.png from a real run: `python -m tests.web.picture [FILE] [--dark]`."""
+"""Makes docs/timeline.png from a real run: `python -m tests.web.picture [FILE] [--dark]`.
+
+It looks best with the fonts Inter and JetBrains Mono installed.
+"""
 
 import argparse
 import time

@@ -71,7 +71,8 @@ def fill_journal(url, calls):
             connection.sendall(b"".join(requests))
             received = b""
             while not (found := re.search(until, received)):
-                assert (chunk := connection.recv(1 << 20)), received
+                chunk = connection.recv(1 << 20)
+                assert chunk, received
                 received += chunk
             return found
 

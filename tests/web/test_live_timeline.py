@@ -1,12 +1,13 @@
 """The page in Chromium, while a real SDK client talks to the server."""
 
+import json
 import re
-import subprocess
+from itertools import product
 
 import httpx
 from playwright.sync_api import expect
 
-from tests.harness.processes import COMMAND
+from tests.harness.processes import COMMAND, run
 from tests.web.support import MARKUP, assert_markup_stayed_text, row, sdk_client
 
 
@@ -16,6 +17,10 @@ def press(page, name):
 
 def card(page, name):
     return page.get_by_role("article", name=name)
+
+
+def relay(url, lines):
+    run(*COMMAND, "stdio", "--attach", url, input=lines)
 
 
 def arrow_start(page, text):
@@ -75,6 +80,7 @@ def test_a_lost_reply_is_marked_and_can_be_read(page, watch):
     httpx.post(watch({"rules": [lose]}), json=message, headers=accept, timeout=60, trust_env=False)
     row(page, "no reply").click()
     expect(page.locator(".original")).to_contain_text('"serverInfo"')
+    expect(page.locator(".details mark")).to_have_count(0)
 
 
 def test_a_verdict_leads_to_its_evidence(page, watch):
@@ -106,6 +112,35 @@ def test_markup_in_a_tool_name_and_a_client_name_stays_text(page, watch):
         expect(page.locator(".json").first).to_contain_text(text.removeprefix("tools/call "))
         assert_markup_stayed_text(page)
     assert "\u202e" not in page.locator(".viewer").text_content()
+
+
+def test_messages_of_any_shape_are_drawn_and_can_be_opened(page, watch):
+    shapes = [None, 1, "text", [], [None], {"name": {"toString": 1}, "__proto__": 1}]
+    paths = ["result", "result.capabilities", "result.protocolVersion", "result.tools"]
+    spoil = [
+        {"when": {"method": "*", "nth": 3 * index + 1 + turn}, "do": [{"patch": {"set": {path: shape}}}]}
+        for index, (path, shape) in enumerate(product(paths, shapes))
+        for turn in range(2)
+    ]
+    lines = []
+    for shape in shapes * len(paths):
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
+        calls = [("initialize", hello), ("tools/list", {}), ("initialize", hello | {"clientInfo": shape})]
+        lines += [{"jsonrpc": "2.0", "id": 1, "method": method, "params": params} for method, params in calls]
+    lines += [*shapes, {"jsonrpc": "2.0", "id": 1, "method": "two\nlines"}]
+    relay(watch({"rules": spoil}), "".join(f"{json.dumps(line)}\n" for line in lines))
+    expect(row(page, "two\\nlines").first).to_be_visible()
+    page.get_by_label("Every entry").check()
+    opened = page.evaluate("""async () => {
+        const list = document.querySelector("[role=listbox]"), seen = new Set();
+        for (let key = "Home", before = -1; seen.size > before; key = "ArrowDown") {
+            before = seen.size;
+            list.dispatchEvent(new KeyboardEvent("keydown", {key}));
+            seen.add(document.querySelector(".details header .muted").textContent);
+        }
+        return seen.size;
+    }""")
+    assert opened > 2 * len(lines)
 
 
 def test_each_button_does_its_damage(page, watch):
@@ -176,7 +211,7 @@ def test_the_keyboard_alone_reaches_a_fault_and_its_details(page, watch):
 def test_a_stateless_client_on_stdio_has_a_lane_and_a_card(page, watch):
     meta = '"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}'
     lines = 'not json\n{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{"_meta":{' + meta + "}}}\n"
-    subprocess.run([*COMMAND, "stdio", "--attach", watch()], input=lines.encode(), capture_output=True, check=True)
+    relay(watch(), lines)
     expect(page.locator(".head")).to_have_text(["No session", "Server"])
     expect(card(page, "No session")).to_contain_text(re.compile("2026-07-28 · stdio.*tools"))
     row(page, "not json").click()

@@ -34,8 +34,12 @@ export function controlsFor({ name, manual }, afterwards) {
     { role: "group", "aria-label": "Controls" },
     STEPS.map(step),
     clock,
-    el("button.quiet.apart", { title: "Start over, with an empty journal", onclick: reset }, "Reset"),
-    name !== "default" && el("button.quiet", { title: "Stop this server", onclick: remove }, "Delete"),
+    el(
+      "span.apart",
+      {},
+      el("button.quiet", { title: "Start over, with an empty journal", onclick: reset }, "Reset"),
+      name !== "default" && el("button.quiet", { title: "Stop this server", onclick: remove }, "Delete"),
+    ),
   );
 }
 

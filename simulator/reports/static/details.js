@@ -51,7 +51,7 @@ export class Details {
         causeOf(row),
         row.size && el("p.muted", {}, `Shortened here. The journal has all ${counted(row.size, "byte")}.`),
         "message" in entry && messagePart(row, entry.message, original),
-        original !== undefined && part("Without the fault", comparedView(original, entry.message), "original"),
+        original !== undefined && originalPart(row, entry.message, original),
         "raw" in entry &&
           part(
             "As bytes",
@@ -96,16 +96,18 @@ function causeOf(row) {
   return [!isMessage && el("p", {}, row.text), "rule" in row && el("p.cause", {}, cause)];
 }
 
-function comparedView(value, other) {
-  return other === undefined ? jsonView(value) : jsonView(value, other);
-}
-
 function messagePart(row, message, original) {
   if (row.kind === "unsent") return part("Without the fault, this would have been sent", jsonView(message), "original");
-  return part(original === undefined ? "Message" : "With the fault", comparedView(message, original));
+  if (row.kind !== "sent" || original === undefined) return part("Message", jsonView(message));
+  return part("With the fault", jsonView(message, original));
 }
 
-/** A step has no message of its own, and shows the reply that its exchange would have had. */
+function originalPart(row, message, original) {
+  if (row.kind !== "sent") return part("Without the fault, the reply would have been", jsonView(original), "original");
+  return part("Without the fault", jsonView(original, message), "original");
+}
+
+/** A step, or a request with no reply, shows the reply that its exchange would have had. */
 function originalOf(row, nearby) {
   const own = parseExactly(row.entry).original;
   if (own !== undefined || !(row.kind === "step" || row.kind === "rule" || row.isUnanswered)) return own;

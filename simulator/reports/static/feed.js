@@ -6,8 +6,10 @@ const POLL_MS = 200;
 const UNSEEN_POLL_MS = 2000;
 const RETRY_MS = 1000;
 const SILENCE_MS = 10_000;
-/** Past this, the rows that the server has let go of are let go of here too. */
-const MOST_DROPPED_ROWS = 100_000;
+/** Drawing after every batch of a long journal would take longer than reading it. */
+const CATCH_UP_DRAW_MS = 500;
+/** Once its rows have this many characters, the page lets go of those that the server has let go of. */
+const MOST_HELD = 150_000_000;
 /** Judging takes the server's processor, and gets at most this share of its time. */
 const JUDGING_SHARE = 0.1;
 
@@ -36,7 +38,7 @@ export class Feed {
   }
 
   #startOver(server, epoch) {
-    this.#position = { server, epoch, after: 0, judged: 0, dropped: undefined };
+    this.#position = { server, epoch, after: 0, judged: 0, held: 0, dropped: undefined, unshown: [], mayShowAt: 0 };
     this.#mayJudgeAt = 0;
     this.#listener.startedOver();
   }
@@ -72,15 +74,21 @@ export class Feed {
     if (watched.epoch !== epoch) this.#startOver(server, watched.epoch);
     const position = this.#position;
     position.dropped ??= watched.dropped;
-    if (watched.dropped - position.dropped > MOST_DROPPED_ROWS) {
+    if (position.held > MOST_HELD && watched.dropped > position.dropped) {
       this.#startOver(server, "");
       return true;
     }
-    if (watched.rows.length) {
-      position.after = watched.rows.at(-1).seq;
-      this.#listener.gained(watched.rows);
+    for (const row of watched.rows) {
+      position.unshown.push(row);
+      position.after = row.seq;
+      position.held += row.entry.length + row.text.length;
     }
-    if (position.after < watched.last) return true;
+    const isBehind = position.after < watched.last;
+    if (position.unshown.length && (!isBehind || performance.now() >= position.mayShowAt)) {
+      this.#listener.gained(position.unshown.splice(0));
+      position.mayShowAt = performance.now() + CATCH_UP_DRAW_MS;
+    }
+    if (isBehind) return true;
     if (position.judged < position.after && performance.now() >= this.#mayJudgeAt) this.#judge(position);
     return false;
   }

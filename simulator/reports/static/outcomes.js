@@ -12,7 +12,7 @@ export function outcomeList(actions) {
       badge(isOk ? "pass" : isMinor ? "warn" : "fail", visible(outcome)),
       !isOk && el("p.muted", {}, visible(message, 400)),
     );
-  return actions.length > 0 && el("ol.outcomes", {}, actions.map(item));
+  return actions.length > 0 && el("ol.outcomes", { tabindex: 0, "data-key": "outcomes" }, actions.map(item));
 }
 
 export function problemsOf({ error, skipped, failure, unfired = {} }) {
