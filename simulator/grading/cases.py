@@ -79,11 +79,19 @@ async def play_on(
     name = f"{profile.name} on {target.transport}"
     case = Case.of(entries, name=name, transport=target.transport, actions=playback.outcomes, unfired={})
     case.error = case.error or error
+    if not playback.has_closed:
+        case.verdicts = [_without_shutdown(verdict) for verdict in case.verdicts]
     if mismatch := _revision_mismatch(case, profile):
         # Whatever such a client did next, it did to a server that it was never meant for.
         return replace(case, skipped=mismatch, actions=[], verdicts=[])
     case.skipped = _why_not_exercised(case, unfired)
     return case
+
+
+def _without_shutdown(verdict: Json) -> Json:
+    """How far a client gets with closing in the middle of a crash is a race, and the crash is already on record."""
+    unseen = {"verdict": "not-exercised", "message": "the client did not get as far as closing", "evidence": []}
+    return verdict | unseen if verdict["check"] == "shuts-down-cleanly" else verdict
 
 
 def _has_fired(case: Case) -> bool:

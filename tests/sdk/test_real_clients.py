@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness.processes import COMMAND, run
+from simulator.cli import main
 
 CLIENTS = ["python-v1", "python-v2", "typescript-v1", "typescript-v2"]
 STATELESS_CLIENTS = ["python-v2", "typescript-v2"]
@@ -211,10 +211,21 @@ def test_the_server_asks_and_reports_progress_in_the_client_s_own_era(meet, clie
     assert "fail" not in met.verdicts.values(), met.verdicts
 
 
+def test_a_crash_is_told_from_an_error_and_is_the_only_finding(clients, tmp_path):
+    report = tmp_path / "report.json"
+    chosen = ["-p", "gateway-error", "--transport", "http", "--timeout", "60s", "--json", str(report)]
+    assert main(["grade", *chosen, "--", *clients.command("python-v1")]) == 1
+
+    [case] = json.loads(report.read_bytes())["cases"]
+    assert case["actions"][-1]["outcome"] == "crash"
+    assert "502" in case["actions"][-1]["message"]
+    assert [each for each in case["verdicts"] if each["verdict"] in ("warn", "fail")] == []
+
+
 def test_a_client_of_the_other_era_is_skipped_rather_than_failed(clients, tmp_path):
     report = tmp_path / "report.json"
     chosen = ["-p", "healthy", "-p", "session-expiry:stateless", "-p", "refused-probe", "--transport", "http"]
-    run(*COMMAND, "grade", *chosen, "--timeout", "60s", "--json", report, "--", *clients.command("python-v1"))
+    assert main(["grade", *chosen, "--timeout", "60s", "--json", str(report), "--", *clients.command("python-v1")]) == 0
 
     healthy, other_era, unfired = json.loads(report.read_bytes())["cases"]
     assert healthy["status"] == "pass"
