@@ -14,7 +14,7 @@ from simulator.hosting.loop import new_event_loop
 from simulator.hosting.queries import Query
 from simulator.hosting.service import Service
 from simulator.loading import load_profile
-from simulator.profile.located import ProfileError
+from simulator.profile.located import ProfileError, suggest
 from simulator.profile.values import SECOND, parse_duration
 from simulator.reports.timeline import plain_timeline
 
@@ -126,13 +126,14 @@ class Simulator:
         return self._control(lambda: self._server.add_rule({**(rule or {}), **keys}))
 
     def reset(self) -> None:
-        """Starts over at the same URL: connections are cut, and added rules and the journal are gone."""
+        """Starts over at the same URL: open responses are cut, and added rules and the journal are gone."""
         self._control(self._server.reset)
 
     def advance(self, by: str) -> None:
         """Moves a manual clock, running all that falls due. It does not move the client's own timers."""
         duration = parse_duration(by)
-        self._control(lambda: self._server.advance(duration))
+        self._require_running()
+        self._await(self._server.advance(duration))
 
     def wait_for(
         self, method: str | None = None, *, count: int = 1, after: int = 0, timeout: float | str = 5, **fields: Any
@@ -180,8 +181,12 @@ class Simulator:
         __tracebackhide__ = True
         from simulator.reports.verdicts import explain_failures
 
-        bad = ("fail", "warn") if strict else ("fail",)
-        if failures := [each for each in self.verdicts() if each.verdict in bad and each.check not in ignore]:
+        bad, verdicts = ("fail", "warn") if strict else ("fail",), self.verdicts()
+        known = [each.check for each in verdicts]
+        for check in (ignore := [ignore] if isinstance(ignore, str) else ignore):
+            if check not in known:
+                raise ValueError(f"there is no check `{check}`{suggest(check, known)}")
+        if failures := [each for each in verdicts if each.verdict in bad and each.check not in ignore]:
             raise AssertionError(explain_failures(failures, self.journal))
 
     def _require_running(self) -> None:
@@ -190,10 +195,7 @@ class Simulator:
 
     def _control(self, action: Callable[[], ResultT]) -> ResultT:
         self._require_running()
-        try:
-            return self._read(action)
-        except ControlError as error:
-            raise SimulatorError(str(error)) from None
+        return self._read(action)
 
     def _read(self, action: Callable[[], ResultT]) -> ResultT:
         # A Python tool is already on the server's thread.
@@ -209,7 +211,10 @@ class Simulator:
         if self._running is None or self._running[0] is threading.current_thread():
             work.close()
             raise SimulatorError("a Python tool runs on the server's thread, and cannot wait for it")
-        return asyncio.run_coroutine_threadsafe(work, self._running[1]).result()
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._running[1]).result()
+        except ControlError as error:
+            raise SimulatorError(str(error)) from None
 
 
 def _run(service: Service, started: "Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]]") -> None:

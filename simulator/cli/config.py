@@ -41,6 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"The script's position is kept in {state}; delete it to start over.", file=sys.stderr)
         command = own_command("stdio", *options, *(["--state", str(state.absolute())] if state else []))
         entry: dict[str, object] = {"command": command[0], "args": command[1:]}
+    elif arguments.port == 0:
+        raise UsageError("--port: a host needs the real port, so 0 will not do")
     elif arguments.state is not None:
         raise UsageError("--state is for stdio; over HTTP the server keeps its own position")
     else:

@@ -107,7 +107,7 @@ async def get_server(request: Request, service: TheService, server: Existing) ->
 
 @router.delete("/servers/{server}", status_code=204)
 async def delete_server(service: TheService, server: Existing) -> None:
-    """Stops it, and cuts its connections."""
+    """Stops it, and cuts its open responses."""
     if server is service.default:
         raise HTTPException(409, "server: `default` cannot be deleted; reset it instead")
     service.hub.remove(server.name)
@@ -127,7 +127,7 @@ async def add_rule(server: MadeOnFirstUse, rule: Json) -> dict[str, str]:
 
 @router.post("/servers/{server}/reset", response_model=Status)
 async def reset(request: Request, service: TheService, server: MadeOnFirstUse) -> Json:
-    """Starts over: connections are cut, and added rules and the journal are gone."""
+    """Starts over: open responses are cut, and added rules and the journal are gone."""
     server.reset()
     return address_of(request, service, server) | server.status()
 
@@ -135,7 +135,7 @@ async def reset(request: Request, service: TheService, server: MadeOnFirstUse) -
 @router.post("/servers/{server}/advance")
 async def advance(server: Existing, move: Advance) -> dict[str, float]:
     """Moves a manual clock, running all that falls due."""
-    server.advance(move.by)
+    await server.advance(move.by)
     return {"time": server.engine.scheduler.now() / SECOND}
 
 

@@ -130,9 +130,10 @@ class Channel:
     def flushed(self) -> Work[None]:
         """Waits until all that was sent has left, or never can."""
         while not self.is_lost and (self._queue or (self.state == "open" and self.wire.congested)):
-            yield Pause(self._progress_signal())
+            yield self._until_progress()
 
     def drained(self) -> None:
+        self.engine.congested.pop(self, None)
         if self._progress is not None:
             self.engine.scheduler.wake(self._progress)
 
@@ -177,10 +178,12 @@ class Channel:
     def _backlog(self) -> int:
         return self._queued_bytes + self.wire.unread()
 
-    def _progress_signal(self) -> Signal:
+    def _until_progress(self) -> Pause:
         if self._progress is None:
             self._progress = Signal()
-        return self._progress
+        if self.wire.congested:
+            self.engine.congested[self] = None
+        return Pause(self._progress)
 
     def _pump(self, queue: deque[tuple[Iterable[Piece], int]]) -> Work[None]:
         while queue and not self.is_lost:
@@ -193,7 +196,7 @@ class Channel:
         written = 0
         for piece in pieces:
             while self.wire.congested and isinstance(piece, bytes) and not self.is_lost:
-                yield Pause(self._progress_signal())
+                yield self._until_progress()
             if self.is_lost:
                 return
             if isinstance(piece, bytes):

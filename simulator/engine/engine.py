@@ -51,6 +51,8 @@ class Engine:
         # The HTTP+SSE connections, by the id in their endpoint.
         self.endpoints: dict[str, Pipe] = {}
         self.pending: dict[Exchange, None] = {}
+        # The channels on which something waits for the client to read.
+        self.congested: dict[Channel, None] = {}
         self.exchange_numbers = count(1)
         self.pipes_begun = 0
         # Each transport and era in which a client has spoken.
@@ -82,11 +84,11 @@ class Engine:
         self.journal.begin(detail | ({} if began is None or self.scheduler.is_manual else {"began": began}))
         for rule in self.profile.rules:
             self.timers.add(rule)
-        if over_http:
-            for rule, occurrence in self.rulebook.matching("event", "start", NOBODY):
-                # A rule for stdio alone waits for a launch.
-                if rule.transports != {"stdio"}:
-                    self.do(rule.do, rule.name, occurrence)
+        # A rule for stdio alone waits for a launch.
+        for rule in self.profile.rules if over_http else ():
+            is_ours = rule.when.event == "start" and rule.transports != {"stdio"}
+            if is_ours and (occurrence := self.rulebook.occurrence(rule, NOBODY)):
+                self.do(rule.do, rule.name, occurrence)
 
     def stop(self) -> None:
         self.journal.add("stop", NOBODY, None, {"unfired": unfired_rules(self)})
@@ -95,8 +97,13 @@ class Engine:
         self.uptime.cut_everything(None)
 
     def add_rule(self, rule: Rule) -> None:
-        self.rulebook.add(rule)
+        """In the place of any earlier rule of its name, and counting from nothing."""
+        self.rulebook.replace(rule.name, rule, self.peers.known())
         self.timers.add(rule)
+
+    def remove_rule(self, name: str) -> None:
+        self.rulebook.replace(name, None, self.peers.known())
+        self.timers.remove(name)
 
     def do(self, script: Script, rule: str, occurrence: int = 1) -> None:
         self.scheduler.spawn(self.run_alone(Firing(self, Occasion(), rule, occurrence), script))
@@ -113,7 +120,8 @@ class Engine:
             exchange.deliver(exchange.failure(RpcError(INTERNAL_ERROR, cause, status=503)))
             return
         if self.rulebook.rules:
-            exchange.rules = self.rulebook.matching("request", None if exchange.refusal else exchange.method, exchange)
+            method = None if exchange.refusal else exchange.method
+            exchange.rules = self.rulebook.matching("request", method, exchange, exchange.unfinished_rules())
         if exchange.rules:
             exchange.is_http_scripted = any(rule.shapes_http for rule, _ in exchange.rules)
         # Only these: any other method may start or wake a task, whose turn must come after the reply.

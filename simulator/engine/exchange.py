@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from simulator.engine.channel import Channel, Outgoing
-from simulator.engine.firing import Abandon, Firing
+from simulator.engine.firing import Abandon, Firing, Skip
 from simulator.engine.framing import Framing
 from simulator.engine.http_channel import HttpChannel
 from simulator.engine.lookups import Lookups
@@ -44,7 +44,6 @@ class Exchange(Occasion):
     params: Json = field(default_factory=dict)
     session: Session | None = None
     revision: Revision | None = None
-    client_capabilities: Json = field(default_factory=dict)
     # Why it is not a well-formed message. Such a one is never seen by a `method` rule.
     refusal: RpcError | None = None
     # Takes the reply of a message in a batch, or None if there will be none.
@@ -69,6 +68,8 @@ class Exchange(Occasion):
     is_streaming: bool = False
     progress_sent: float = 0
     answers: Json | None = None
+    # The latest to be delivered or withheld, whether the correct server's or a rule's.
+    last_reply: Reply | None = None
     task: Task | None = None
     _is_running: bool = True
     _reply: Reply | None = None
@@ -128,10 +129,16 @@ class Exchange(Occasion):
         if self._reply is None:
             try:
                 outcome = self._under_way or self.work(self)
-                self._reply = outcome if isinstance(outcome, Reply) else (yield from outcome)
+                if not isinstance(outcome, Reply):
+                    self.free_the_post()
+                    outcome = yield from outcome
+                self._reply = outcome
             except RpcError as error:
                 self._reply = self.failure(error)
-        self.deliver(self._reply)
+        yield from self.deliver_in_full(self._reply)
+
+    def deliver_in_full(self, reply: Reply) -> Work[None]:
+        self.deliver(reply)
         if self.framing is not None:
             yield from self.channel.flushed()
 
@@ -139,6 +146,10 @@ class Exchange(Occasion):
         if isinstance(error, StateExpired):
             self.blame(self.engine.generation_ended_by)
         return error_reply(error, self.id, self.revision)
+
+    def refuse_in_batch(self) -> None:
+        if self.collect is not None:
+            raise Skip("a batch is answered as a whole; use an `http` rule")
 
     def blame(self, rule: str | None) -> None:
         if rule is not None:
@@ -157,7 +168,7 @@ class Exchange(Occasion):
         return {} if original is None else {"original": original}
 
     def deliver(self, reply: Reply) -> None:
-        self.is_settled = True
+        self.is_settled, self.last_reply = True, reply
         if self.is_withheld or self.is_cancelled:
             return
         message, detail = reply.message, None
@@ -222,6 +233,11 @@ class Exchange(Occasion):
             collect, self.collect = self.collect, lambda message: None
             collect(message)
 
+    def free_the_post(self) -> None:
+        """An HTTP+SSE client may post nothing more, not even an answer that we wait for, until it has its 202."""
+        if self.http is not self.channel:
+            self.acknowledge()
+
     def acknowledge(self) -> None:
         """Gives a POST its 202, where the reply travels by another channel."""
         if self.http is not None and not self.http.is_started and self.http.state == "open":
@@ -254,6 +270,8 @@ class Exchange(Occasion):
     def _wrap_up(self) -> None:
         if self.http is not None and self.stays_open and self.is_answered and not self.is_streaming:
             self.http.finish_stream()
+        if self.collect is not None and self.channel.state != "open":
+            self.cancel("its batch cannot be answered")
         self._forget_if_over()
 
     def _forget_if_over(self) -> None:
@@ -273,20 +291,31 @@ class Exchange(Occasion):
 
     def resume(self, firing: Firing, script: Script) -> int:
         """The step at which the firing starts."""
-        if self.era != "stateless" or "requestState" not in self.params or Trait.ASKS not in traits_of(script):
+        if not self._is_later_round or Trait.ASKS not in traits_of(script):
             return 0
         rounds = self.rounds()
         for answers in rounds.answers.values():
             firing.answers.update(answers)
-        firing.is_resumed = firing.owner in rounds.positions
-        return rounds.positions.get(firing.owner, 0)
+        return rounds.positions.get(firing.owner, (0, 0))[0]
+
+    def unfinished_rules(self) -> dict[str, int]:
+        """Those that asked something in an earlier round, each with the occurrence that it fired on."""
+        try:
+            # Opened afresh, since a rule may yet expire the state before `rounds` reads it.
+            positions = self.engine.sealer.open(self).positions if self._is_later_round else {}
+            return {name: place[1] for name, place in positions.items()}
+        except RpcError:
+            return {}
+
+    @property
+    def _is_later_round(self) -> bool:
+        return self.era == "stateless" and "requestState" in self.params
 
     # What the correct server asks of a call.
 
     def perform(self, definition: Definition, variables: Json) -> Work[None]:
         occurrence = self.engine.server.executions.get(self.name or "", 0) + 1
         firing = Firing(self.engine, self, None, occurrence, variables)
-        self.answers = firing.answers
         yield from firing.run(definition.script)
 
     def render(self, value: Any, key: tuple[Any, ...], variables: Json) -> Any:

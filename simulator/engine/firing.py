@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from simulator.engine.lookups import Lookups
 from simulator.engine.occasion import Occasion
 from simulator.engine.peers import Peer, Process
+from simulator.engine.reply import Reply
 from simulator.engine.scheduler import Work
 from simulator.profile.located import ProfileError
 from simulator.profile.lookups import Lookup
@@ -30,8 +31,12 @@ class Firing:
     # The step that is running, and its place among the outermost steps.
     keyword = ""
     position = 0
-    is_resumed = False
+    # How many questions that outermost step has got to.
+    asks_in_step = 0
     _depth = 0
+    _has_handed_on = False
+    _is_in_vain = False
+    _reply_from_within: Reply | None = None
 
     def __init__(
         self, engine: "Engine", occasion: Occasion, rule: str | None, occurrence: int, variables: Json | None = None
@@ -41,7 +46,10 @@ class Firing:
         self.occasion = occasion
         self.rule = rule
         self.occurrence = occurrence
+        # Shared by all that is done about one request, so that a tool can use what a rule has asked.
         self.answers: Json = {}
+        if (exchange := self.exchange) is not None:
+            self.answers = exchange.answers = exchange.answers if exchange.answers is not None else {}
         self._variables = variables or {}
         self._renderings = 0
 
@@ -65,11 +73,15 @@ class Firing:
         return self.rule or f"{self.occasion.name}.do"
 
     def peers(self) -> list[Peer]:
-        """The peer that this is about; else those of its process; else everyone."""
-        peer, pipe = self.occasion.peer, self.occasion.pipe
-        if peer is not None:
-            return [peer]
-        return [each for each in self.engine.peers.live if pipe is None or each.pipe is pipe]
+        """The peer that this is about. Failing that: a stateless client's listeners, a pipe's peers, or everyone."""
+        occasion, live = self.occasion, self.engine.peers.live
+        if occasion.peer is not None:
+            return [occasion.peer]
+        if occasion.era == "stateless":
+            return [each for each in live if each.session is None and each.pipe is occasion.pipe]
+        if occasion.pipe is not None:
+            return [each for each in live if each.pipe is occasion.pipe]
+        return list(live) if occasion.transport is None else []
 
     def processes(self) -> list[Process]:
         pipe, is_general = self.occasion.pipe, self.occasion.transport is None
@@ -95,21 +107,41 @@ class Firing:
         if exchange is not None and self._depth == 0:
             start = exchange.resume(self, script)
         self._depth += 1
+        reasons = []
         try:
             for position, instruction in enumerate(script[start:], start):
                 self.keyword = instruction.step.keyword
                 if self._depth == 1:
-                    self.position = position
+                    self.position, self.asks_in_step = position, 0
                 try:
                     step = instruction.resolve(self.lookup()) if instruction.unexpanded else instruction.step
                     yield from self._run_step(step)
                 except Skip as reason:
-                    self.skip(str(reason))
+                    reasons.append(str(reason))
+                    self.skip(reasons[-1])
                 except ProfileError as error:
-                    self.skip(f"a look-up gave an unusable value: {error.cause}")
-                self.is_resumed = False
+                    reasons.append(f"a look-up gave an unusable value: {error.cause}")
+                    self.skip(reasons[-1])
         finally:
             self._depth -= 1
+        if self._depth == 0 and reasons and len(reasons) >= sum(each.step.keyword != "answer" for each in script):
+            self.came_to_nothing(reasons[0])
+
+    def came_to_nothing(self, reason: str) -> None:
+        """So that a rule which never had its effect does not pass for a fault that fired."""
+        if self.rule is not None and not self._is_in_vain:
+            self._is_in_vain, in_vain = True, self.engine.rulebook.in_vain
+            in_vain[self.rule] = (in_vain.get(self.rule, (0,))[0] + 1, reason)
+
+    def hand_on(self) -> Work[None]:
+        """To the next rule or the correct server. A second time, it only repeats what came of the first."""
+        exchange = self.request
+        if not self._has_handed_on:
+            self._has_handed_on, exchange.last_reply = True, None
+            yield from exchange.hand_on()
+            self._reply_from_within = exchange.last_reply
+        elif self._reply_from_within is not None:
+            yield from exchange.deliver_in_full(self._reply_from_within)
 
     def run_apart(self, step: Step) -> Work[None]:
         """One step, as a task of its own."""

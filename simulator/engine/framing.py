@@ -40,11 +40,14 @@ class Framing:
             yield b" " * min(_BLOCK, self.pad - start)
         yield payload[-1:]
 
-    def paced(self, pieces: Iterable[bytes], size: int) -> Iterator[bytes | int]:
+    def paced(self, pieces: Iterable[bytes | int], size: int) -> Iterator[bytes | int]:
         """Cut short and chopped up, with the pauses between as numbers."""
         left = None if self.cut is None else size // 2 if self.cut == "half" else self.cut
         is_first = True
         for chunk in self._chunks(pieces):
+            if isinstance(chunk, int):
+                yield chunk
+                continue
             if left is not None:
                 chunk, left = chunk[:left], max(0, left - len(chunk))
             if not chunk:
@@ -54,9 +57,12 @@ class Framing:
             is_first = False
             yield chunk
 
-    def _chunks(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    def _chunks(self, pieces: Iterable[bytes | int]) -> Iterator[bytes | int]:
         size, held = self.chunk or _BLOCK, b""
         for piece in pieces:
+            if isinstance(piece, int):
+                yield piece
+                continue
             held += piece
             whole = len(held) - len(held) % size
             for start in range(0, whole, size):

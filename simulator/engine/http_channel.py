@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from simulator import limits
 from simulator.engine.channel import Channel, How, Outgoing, Piece
 from simulator.engine.framing import Framing, over_several_lines
 from simulator.engine.occasion import NOBODY, Occasion
@@ -13,6 +14,7 @@ from simulator.engine.replay import Stream
 from simulator.engine.wire import HeaderList, HttpWire
 from simulator.profile.values import MILLISECOND
 from simulator.protocol import sse
+from simulator.protocol.jsonrpc import Json
 
 if TYPE_CHECKING:
     from simulator.engine.engine import Engine
@@ -59,7 +61,7 @@ class HttpChannel(Channel):
             self.record(out, status)
         else:
             headers = tuple(self._head(dict(headers)).items())
-            self.record(out, status, {"headers": dict(headers)})
+            self.record(out, status, self._journalled(dict(headers)))
         self.wire.respond(status, headers, payload)
         self.state = "closed"
         # Nothing more will be heard or said; without these two cycles, a call leaves no garbage to collect.
@@ -70,13 +72,18 @@ class HttpChannel(Channel):
     def _respond_in_pieces(self, status: int, defaults: dict[str, str], out: Outgoing, framing: Framing) -> None:
         payload = framing.spoiled(out.payload)
         size = max(len(payload), framing.pad)
-        pieces: Iterable[bytes] = framing.padded(payload)
+        pieces: Iterable[bytes | int] = framing.padded(payload)
         headers = self._head(defaults | self._start_compressing(framing, size))
+        length: int | None = size
         if self._compressor is not None:
-            whole = b"".join(map(self._compressor.compress, pieces)) + self._compressor.flush()
-            pieces, size, self._compressor = [whole], len(whole), None
-        self.record(out, status, {"headers": headers})
-        self.wire.start(status, tuple(headers.items()), size)
+            # Compressing a huge body takes seconds, so it is done on the way out, with no length given.
+            pieces, length = _compressed(self._compressor, framing.padded(payload), zlib.Z_FINISH), None
+            if size <= limits.MIB:
+                whole = b"".join(piece for piece in pieces if isinstance(piece, bytes))
+                pieces, size, length = [whole], len(whole), len(whole)
+            self._compressor = None
+        self.record(out, status, self._journalled(headers))
+        self.wire.start(status, tuple(headers.items()), length)
         self.emit_later(framing.paced(pieces, size), len(payload))
         self.close("clean" if framing.cut is None else framing.then, out.rule, connection=framing.cut is not None)
 
@@ -88,7 +95,7 @@ class HttpChannel(Channel):
         if self.origin.method == "initialize":
             self._name_session(only_if_live=False)
         headers = self._head(_EVENT_STREAM | self._start_compressing(self.framing, None))
-        self.record(Outgoing(b"", self.origin, rule), self.status or 200, {"headers": headers})
+        self.record(Outgoing(b"", self.origin, rule), self.status or 200, self._journalled(headers))
         self.wire.start(self.status or 200, tuple(headers.items()), None)
         peer, settings = self.origin.peer, self.engine.server.offer.settings
         is_reply = self.origin.transport == "http" and self.origin.verb == "POST"
@@ -177,21 +184,32 @@ class HttpChannel(Channel):
         opening, payload, ending = (part.replace(b"\n", framing.line_end) for part in (opening, payload, ending))
         if not out.payload:
             framing = replace(framing, pad=0, cut=None)
-        pieces: Iterable[bytes] = chain([opening], framing.padded(payload), [ending])
+        plain = chain([opening], framing.padded(payload), [ending])
+        pieces = _compressed(self._compressor, plain, zlib.Z_SYNC_FLUSH) if self._compressor else plain
         size = len(opening) + max(len(payload), framing.pad) + len(ending)
-        self.emit_later(framing.paced(self._compressed(pieces), size), len(payload))
+        self.emit_later(framing.paced(pieces, size), len(payload))
         if framing.cut is not None:
             self.close(framing.then, out.rule, connection=True)
 
-    def _compressed(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
-        if self._compressor is None:
-            yield from pieces
-        else:
-            yield from map(self._compressor.compress, pieces)
-            yield self._compressor.flush(zlib.Z_SYNC_FLUSH)
+    def _journalled(self, headers: dict[str, str]) -> Json:
+        return {"headers": self.engine.journal.redacted(headers)}
+
+    def _gone(self) -> None:
+        # The replay log outlives the response, and must not keep its whole request alive.
+        self.origin = NOBODY
+        super()._gone()
 
     def _last_compressed(self) -> Iterator[Piece]:
         yield self._compressor.flush()
+
+
+def _compressed(compressor: Any, pieces: Iterable[bytes], flush: int) -> Iterator[bytes | int]:
+    for count, piece in enumerate(pieces, 1):
+        yield compressor.compress(piece)
+        if count % 8 == 0:
+            # A pause of no time, as little may be coming out to pace it.
+            yield 0
+    yield compressor.flush(flush)
 
 
 def _kept(out: Outgoing) -> Outgoing:

@@ -56,7 +56,6 @@ def join(exchange: Exchange, peer: Peer) -> None:
     exchange.join(peer)
     if (session := peer.session) is not None:
         exchange.session, exchange.revision = session, session.revision
-        exchange.client_capabilities = session.client_capabilities
 
 
 def begin_session(exchange: Exchange) -> None:

@@ -21,7 +21,7 @@ FORMAT = 1
 _Text: TypeAlias = str | None
 _Row: TypeAlias = tuple[int, int, str, _Text, _Text, int | None, int | None, _Text, _Text, bytes, bytes]
 _ROW_OVERHEAD = 320
-_SECRET_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "x-api-key"})
+_SECRET_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie", "x-api-key"})
 
 
 class Journal:

@@ -5,6 +5,7 @@ from typing import Any
 
 from simulator import limits
 from simulator.engine.occasion import Occasion
+from simulator.engine.peers import Peer
 from simulator.profile import paths
 from simulator.profile.rule import Rule
 from simulator.profile.values import Ordinals
@@ -15,6 +16,8 @@ from simulator.server.keyed import Keyed
 _Trigger = tuple[str, str | None, str | None, str | None]
 # How many conditions held, and what can be said of the one that did not.
 _Miss = tuple[int, str]
+# Parts a rule's name from the rest of a counter's key.
+_APART = "\n"
 
 
 class Rulebook:
@@ -23,19 +26,34 @@ class Rulebook:
         self.state = "start"
         self.counts: dict[str, int] = {}
         self.fired: dict[str, int] = {}
+        # How many of a rule's firings came to nothing, and the last reason.
+        self.in_vain: dict[str, tuple[int, str]] = {}
         self.nearest_misses: dict[str, _Miss] = {}
         # Every trigger seen, with the rules that wait for it, so that unrelated rules cost nothing.
         self.seen: dict[_Trigger, tuple[Rule, ...]] = {}
         self._keyed = keyed
 
-    def add(self, rule: Rule) -> None:
-        for record in (self.counts, self.fired, self.nearest_misses):
-            record.pop(rule.name, None)
-        self.rules[rule.name] = rule
+    def replace(self, name: str, rule: Rule | None, peers: Iterable[Peer]) -> None:
+        """None removes it."""
+        records: list[dict[str, Any]] = [self.counts, self.fired, self.nearest_misses, self.in_vain]
+        for peer in peers if name in self.rules else ():
+            records += [peer.counts or {}, *peer.subscriber.subscriptions.values()]
+        for record in records if name in self.rules else ():
+            for key in [key for key in record if key.partition(_APART)[0] == name]:
+                del record[key]
+        if rule is None:
+            del self.rules[name]
+        else:
+            self.rules[name] = rule
         self.seen = {trigger: self._waiting_for(trigger) for trigger in self.seen}
 
-    def matching(self, kind: str, what: str | None, occasion: Occasion) -> list[tuple[Rule, int]]:
-        """Each rule that fires, with its occurrence. `kind` is `request`, `sent` or `event`."""
+    def matching(
+        self, kind: str, what: str | None, occasion: Occasion, unfinished: dict[str, int] | None = None
+    ) -> list[tuple[Rule, int]]:
+        """Each rule that fires, with its occurrence. `kind` is `request`, `sent` or `event`.
+
+        An `unfinished` rule goes on under its old occurrence, whatever its conditions now say.
+        """
         trigger = (kind, what, occasion.name, occasion.verb)
         candidates = self.seen.get(trigger)
         if candidates is None:
@@ -44,7 +62,12 @@ class Rulebook:
                 self.seen[trigger] = candidates
         if not candidates:
             return []
-        return [(rule, count) for rule in candidates if (count := self.occurrence(rule, occasion))]
+        going_on = unfinished or {}
+        return [
+            (rule, count)
+            for rule in candidates
+            if (count := going_on.get(rule.name) or self.occurrence(rule, occasion))
+        ]
 
     def _waiting_for(self, trigger: _Trigger) -> tuple[Rule, ...]:
         return tuple(
@@ -61,7 +84,7 @@ class Rulebook:
         if miss is None and counts is None:
             miss = (8, f"it counts per {when.per}, and there was none")
         if counts is not None and when.chance is not None:
-            counts[f"{key} draws"] = draw = counts.get(f"{key} draws", 0) + 1
+            counts[f"{key}{_APART}draws"] = draw = counts.get(f"{key}{_APART}draws", 0) + 1
             scope = occasion.session_number if when.per != "server" else None
             if self._keyed.fraction("chance", key, scope, draw) >= when.chance:
                 counts, miss = None, (9, f"its chance of {when.chance} did not come up in {draw} draws")
@@ -80,7 +103,7 @@ class Rulebook:
             return self.counts, rule.name
         if per == "token":
             token = (occasion.headers or {}).get("authorization")
-            key = f"{rule.name} {self._keyed.digest(token).hex()}"
+            key = f"{rule.name}{_APART}{self._keyed.digest(token).hex()}"
             has_room = key in self.counts or len(self.counts) < limits.SESSIONS
             return (self.counts if token and has_room else None), key
         if peer is None:

@@ -69,7 +69,7 @@ class Peer:
         self.pins: dict[str, object] | None = None
         self.questions: dict[bytes, Question] | None = None
         self.log: ReplayLog | None = None
-        # The GET stream races the POSTs. What is sent before it opens waits, so the race changes nothing.
+        # The GET stream races the POSTs. What is sent before it opens waits, so that the race loses nothing.
         self.waiting: deque[Outgoing] | None = None
 
     def replay_log(self) -> ReplayLog:

@@ -55,7 +55,7 @@ class ReplayLog:
         stream, event, out = self._entries.popleft()
         self._size -= len(out.payload) if out else 0
         stream.oldest_kept = event + 1
-        if event == stream.last_event and stream.is_finished:
+        if event == stream.last_event and stream is not self.events:
             del self._streams[stream.number]
 
     def since(self, event_id: str) -> tuple[Stream, list[tuple[str, Outgoing]]] | None:

@@ -1,12 +1,12 @@
 """Resumes generators when what they wait for has come.
 
 Tasks run one at a time, in the order they became ready. Timers fire by deadline, then by the order in
-which they were set. Under a manual clock time moves only in `advance`, which visits each deadline.
+which they were set. Under a manual clock time moves only in `advancing`, which visits each deadline.
 """
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from simulator import limits
@@ -105,17 +105,21 @@ class Scheduler:
             self._fire_next_timer()
         self._reset_alarm()
 
-    def advance(self, duration: int) -> None:
-        """Raises OverflowError, with the clock where it had got to, if far too many timers fall due."""
-        target, fired = self._manual_time + duration, 0
-        while self._timers and self._timers[0][0] <= target:
-            if (fired := fired + 1) > limits.TIMERS_PER_ADVANCE:
+    def advancing(self, duration: int) -> Iterator[None]:
+        """Moves a manual clock, yielding before each move so that the caller can let output catch up.
+
+        Raises OverflowError, with the clock where it had got to, if far too many timers fall due.
+        """
+        target = self._manual_time + duration
+        for _ in range(limits.TIMERS_PER_ADVANCE + 1):
+            yield
+            if not self._timers or self._timers[0][0] > target:
+                self._manual_time = target
                 self._reset_alarm()
-                raise OverflowError(f"more than {limits.TIMERS_PER_ADVANCE:,} timers fell due in one advance")
+                return
             self._manual_time = max(self._manual_time, self._timers[0][0])
             self._fire_next_timer()
-        self._manual_time = target
-        self._reset_alarm()
+        raise OverflowError(f"more than {limits.TIMERS_PER_ADVANCE:,} timers fell due in one advance")
 
     def stop(self) -> None:
         """For good: with `_is_running` left set, nothing is ever resumed again."""

@@ -23,15 +23,19 @@ class Timers:
 
     def add(self, rule: Rule) -> None:
         """Its time counts from now. It takes the place of any earlier rule of its name."""
-        self._per_session.pop(rule.name, None)
-        if earlier := self._tasks.pop(rule.name, None):
-            self._engine.scheduler.cancel(earlier)
+        self.remove(rule.name)
         if rule.when.is_timer and rule.when.per == "session":
             self._per_session[rule.name] = rule
             for peer in list(self._engine.peers.live):
                 self._start(rule, peer)
         elif rule.when.is_timer:
             self._tasks[rule.name] = self._engine.scheduler.spawn(self._run(rule, None))
+
+    def remove(self, name: str) -> None:
+        """Its timers in sessions end by themselves, on finding that it is no longer current."""
+        self._per_session.pop(name, None)
+        if task := self._tasks.pop(name, None):
+            self._engine.scheduler.cancel(task)
 
     def start_for(self, peer: Peer) -> None:
         for rule in self._per_session.values():

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from simulator.engine.matching import is_triggered
+from simulator.profile.located import closest
 from simulator.profile.rule import Rule
 from simulator.profile.values import format_duration
 from simulator.protocol.revisions import of_era
@@ -29,11 +30,14 @@ def unfired_rules(engine: "Engine") -> dict[str, str]:
     excused = {
         rule.name
         for part in engine.profile.parts
-        if any(each.name in meant for each in part.rules)
+        if part.has_spellings and any(each.name in meant for each in part.rules)
         for rule in part.rules
         if rule.name not in meant
     }
-    return {rule.name: _reason(rule, engine) for rule in required if rule.name not in book.fired.keys() | excused}
+    effective = {name for name, count in book.fired.items() if count > book.in_vain.get(name, (0,))[0]}
+    return {
+        rule.name: _reason(rule, engine) for rule in required if rule.name not in effective and rule.name not in excused
+    }
 
 
 def _is_meant(rule: Rule, engine: "Engine") -> bool:
@@ -45,6 +49,8 @@ def _reason(rule: Rule, engine: "Engine") -> str:
     when, book = rule.when, engine.rulebook
     transports = sorted({transport for transport, _ in engine.met if transport})
     eras = {era for _, era in engine.met if era}
+    if rule.name in book.in_vain:
+        return f"it matched, but to no effect: {book.in_vain[rule.name][1]}"
     if not engine.met and (not when.is_timer or when.per == "session"):
         return "no client sent anything"
     if transports and not rule.transports.intersection(transports):
@@ -65,4 +71,5 @@ def _reason(rule: Rule, engine: "Engine") -> str:
     if names and when.name:
         return f"it waits for {' or '.join(when.name)}, and saw only {', '.join(names[:5])}"
     awaited = " or ".join(when.method or when.sent or when.http or [when.event or ""])
-    return f"{'the server never sent' if when.sent else 'there was no'} {awaited}"
+    alike = closest(awaited, {trigger[1] for trigger in book.seen if trigger[1]}, 0.85) if when.method else None
+    return f"{'the server never sent' if when.sent else 'there was no'} {awaited}{f', only {alike}' if alike else ''}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from simulator.engine.occasion import NOBODY, Occasion
 from simulator.engine.peers import Pipe, Process
 from simulator.engine.scheduler import Pause, Task, Work
+from simulator.engine.wire import Ending, KeptAlive
 
 if TYPE_CHECKING:
     from simulator.engine.engine import Engine
@@ -19,6 +20,7 @@ class Uptime:
         self.down_by: str | None = None
         # Set by a listener that this server has to itself, and so can really close.
         self.on_change: Callable[[bool], None] | None = None
+        self.connections: dict[KeptAlive, None] = {}
         self._recovery: Task | None = None
 
     def go_down(self, duration: int | None, rule: str) -> None:
@@ -60,6 +62,11 @@ class Uptime:
         for exchange in list(self._engine.pending):
             if exchange.http is not None:
                 exchange.http.abort(rule)
+        if rule is not None:
+            self.drop_idle_connections("fin")
+
+    def drop_idle_connections(self, ending: Ending) -> int:
+        return sum(connection.drop_if_idle(ending) for connection in list(self.connections))
 
     def exit(self, process: Process, status: int, rule: str | None) -> None:
         if process not in self._engine.pipes:

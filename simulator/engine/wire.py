@@ -44,6 +44,13 @@ class HttpWire(Wire, Protocol):
         """Later requests to this server on this connection are read, and never answered."""
 
 
+class KeptAlive(Protocol):
+    """An HTTP connection, which may be waiting for its next request."""
+
+    def drop_if_idle(self, ending: Ending) -> bool:
+        """Returns whether it did."""
+
+
 class ProcessControl(Protocol):
     def exit(self, status: int) -> None:
         """Once what has been written is out."""

@@ -5,18 +5,22 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from simulator.engine.channel import Channel
 from simulator.engine.engine import Engine
 from simulator.engine.occasion import NOBODY
 from simulator.engine.unfired import unfired_rules
 from simulator.hosting.loop import LoopClock
 from simulator.hosting.queries import Query
 from simulator.loading import load_rule, load_steps
+from simulator.profile.located import ProfileError, suggest
 from simulator.profile.profile import Profile
 from simulator.profile.values import format_duration
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.timeline import plain_timeline
 
 _ENTRIES_IN_A_TIMEOUT = 40
+_MOVES_PER_BREATH = 500
+_POLLS_FOR_A_READER = 250
 
 
 class ControlError(Exception):
@@ -34,6 +38,8 @@ class LiveServer:
         self.on_error: Callable[[str], None] | None = None
         self.on_availability: Callable[[bool], None] | None = None
         self.resets = 0
+        self._advancing = asyncio.Lock()
+        self._fired_before_reset: set[str] = set()
         self._rules_added = 0
         self.engine = self._new_engine()
 
@@ -52,8 +58,9 @@ class LiveServer:
         self.engine.stop()
 
     def reset(self) -> None:
-        """Starts over: connections are cut, and added rules and the journal are gone."""
+        """Starts over: open responses are cut, and added rules and the journal are gone."""
         was_down, errors = self.engine.uptime.down_by is not None, self.engine.errors
+        self._fired_before_reset |= {rule.name for rule in self.profile.rules} & self.engine.rulebook.fired.keys()
         self.stop()
         if was_down and self.on_availability is not None:
             self.on_availability(True)
@@ -71,19 +78,28 @@ class LiveServer:
         return list(self.engine.journal.entries(before))
 
     def add_rule(self, written: Any) -> str:
+        if isinstance(written, dict) and written.keys() == {"name", "do"} and written["do"] is None:
+            if (name := str(written["name"])) not in (rules := self.engine.rulebook.rules):
+                raise ProfileError("rule.name", f"no rule `{name}` to remove{suggest(name, rules)}")
+            self.engine.remove_rule(name)
+            return name
         rule = load_rule(written, self.profile, f"added#{self._rules_added + 1}")
         self._rules_added += 1
         self.engine.add_rule(rule)
         return rule.name
 
-    def advance(self, duration: int) -> None:
+    async def advance(self, duration: int) -> None:
         if not self.manual:
             raise ControlError('only a manual clock can be advanced; create the server with clock="manual"')
-        self.engine.journal.add("clock", NOBODY, None, {"by": format_duration(duration)})
-        try:
-            self.engine.scheduler.advance(duration)
-        except OverflowError as error:
-            raise ControlError(f"{error}; the clock stands at {self.engine.scheduler.now() / 1e9:g}s") from None
+        async with self._advancing:
+            engine, deaf = self.engine, set[Channel]()
+            engine.journal.add("clock", NOBODY, None, {"by": format_duration(duration)})
+            try:
+                for moves, _ in enumerate(engine.scheduler.advancing(duration), 1):
+                    if engine.congested or moves % _MOVES_PER_BREATH == 0:
+                        await _let_output_catch_up(engine, deaf)
+            except OverflowError as error:
+                raise ControlError(f"{error}; the clock stands at {engine.scheduler.now() / 1e9:g}s") from None
 
     async def wait(self, query: Query, *, count: int = 1, after: int = 0, timeout: float = 5) -> Json:
         """The `count`th matching entry after seq `after`, past or future. The timeout is in real seconds."""
@@ -115,7 +131,7 @@ class LiveServer:
         return found[-1]
 
     def unfired(self) -> dict[str, str]:
-        return unfired_rules(self.engine)
+        return {name: why for name, why in unfired_rules(self.engine).items() if name not in self._fired_before_reset}
 
     def status(self) -> Json:
         engine, book = self.engine, self.engine.rulebook
@@ -146,3 +162,16 @@ class LiveServer:
             "held": engine.gates.held(),
             "errors": list(engine.errors),
         }
+
+
+async def _let_output_catch_up(engine: Engine, deaf: set[Channel]) -> None:
+    """Writing takes no time on a manual clock. But a client that has stopped reading must not stop the clock."""
+    await asyncio.sleep(0)
+    while channel := next((each for each in engine.congested if each not in deaf), None):
+        unread = channel.wire.unread()
+        for _ in range(_POLLS_FOR_A_READER):
+            await asyncio.sleep(0.001)
+            if channel not in engine.congested or channel.wire.unread() != unread:
+                break
+        else:
+            deaf.add(channel)

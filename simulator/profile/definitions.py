@@ -6,16 +6,11 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import PlainValidator, WithJsonSchema
 
 from simulator.profile.located import ProfileError, place_of
+from simulator.profile.lookups import BEHAVIOUR
 from simulator.profile.step import Script, StepParser, Trait
 from simulator.profile.values import show
 from simulator.protocol.jsonrpc import Json
 
-# Per section, the keys that are ours and never go out in a list.
-BEHAVIOUR = {
-    "tools": ("result", "do"),
-    "resources": ("text", "blob", "contents", "complete", "do"),
-    "prompts": ("messages", "complete", "do"),
-}
 SECTIONS = tuple(BEHAVIOUR)
 
 
@@ -26,6 +21,7 @@ class Definition:
     # Whether nothing but behaviour was written, which amends an earlier definition instead of replacing it.
     amends: bool
     where: str = field(compare=False)
+    written: Json = field(compare=False)
     # Whatever is costly to derive and the same for every server, such as a compiled schema.
     derived: dict[str, Any] = field(default_factory=dict, compare=False)
 
@@ -94,7 +90,7 @@ def _definition(section: str, identity: Json, fields: Json, where: str, parser: 
     choices = behaviour.get("complete", {})
     if not isinstance(choices, dict) or not all(isinstance(values, list) for values in choices.values()):
         raise ProfileError(place_of(fields, "complete", where), "`complete` maps each argument to a list")
-    return Definition(identity | listed, behaviour, amends=bool(behaviour) and not listed, where=where)
+    return Definition(identity | listed, behaviour, amends=bool(behaviour) and not listed, where=where, written=fields)
 
 
 def _check_script(script: Script) -> None:

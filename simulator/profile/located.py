@@ -1,5 +1,6 @@
 """Profile data that remembers where each value was written, and the error that points there."""
 
+import inspect
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -72,18 +73,24 @@ def locate(value: Any, where: str, depth: int = 0) -> Any:
         raise ProfileError(where, f"JSON has no {value}")
     elif callable(value) and not where.endswith(".result"):
         raise ProfileError(where, "only a tool's `result` may be a callable")
+    elif callable(value) and inspect.iscoroutinefunction(value):
+        raise ProfileError(where, "a tool's `result` cannot be an async function")
     elif not (value is None or isinstance(value, int | float) or callable(value)):
         raise ProfileError(where, f"a {type(value).__name__} is not JSON data")
     return value
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of an error message about a name that is not among `known`."""
+def closest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     from difflib import get_close_matches
 
+    return next(iter(get_close_matches(name[:100], sorted(known), n=1, cutoff=likeness)), None)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of an error message about a name that is not among `known`."""
     choices = sorted(set(known))
-    if close := get_close_matches(name[:100], choices, n=1):
-        return f"; did you mean `{close[0]}`?"
+    if meant := closest(name, choices):
+        return f"; did you mean `{meant}`?"
     if 0 < len(choices) <= 24:
         return f"; choose from {', '.join(choices)}"
     return ""

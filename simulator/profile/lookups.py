@@ -18,7 +18,13 @@ Lookup: TypeAlias = Callable[[Path], Any]
 SOURCES = ("request", "fake", "answer", "uri", "http", "session", "occurrence")
 _LOOKUP = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 _PROSE = frozenset({"summary", "description", "lesson"})
-_DEFINITIONS = frozenset({"tools", "resources", "prompts"})
+_FIELDS = {"session": ("id", "number"), "http": ("verb", "path", "headers"), "occurrence": ()}
+# Per section of definitions, the keys that are ours and never go out in a list.
+BEHAVIOUR = {
+    "tools": ("result", "do"),
+    "resources": ("text", "blob", "contents", "complete", "do"),
+    "prompts": ("messages", "complete", "do"),
+}
 
 
 class Template(str):
@@ -63,26 +69,39 @@ class Filler:
         self._params = params
         self._filled_bytes = 0
 
-    def fill(self, value: Any, where: str, *, lenient: bool = False) -> tuple[Any, str]:
-        """Returns the value and its place. Where `lenient`, an unknown `${name}` is left as written."""
+    def fill(self, value: Any, where: str, *, lenient: bool = False, under: str = "") -> tuple[Any, str]:
+        """Returns the value and its place. `under` is its key. Where `lenient`, an unknown `${name}` stays."""
         if isinstance(value, LocatedDict):
             mapping = LocatedDict(value.where)
             for key, child in value.items():
-                # Prose, and lists pasted from a real server, may mention `${HOME}` and mean nothing by it.
-                is_foreign = key in _PROSE or (key in _DEFINITIONS and isinstance(child, list))
-                is_lenient = (lenient or is_foreign) and key not in ("result", "do")
                 place = value.places[key]
                 name = as_text(self._fill_text(key, place, True)[0]) if "${" in key else key
-                mapping.put(name, *self.fill(child, place, lenient=is_lenient))
+                if key in BEHAVIOUR and under in ("profile", "change") and isinstance(child, LocatedList):
+                    mapping.put(key, self._fill_pasted(child, BEHAVIOUR[key]), place)
+                else:
+                    # Prose may mention `${HOME}` and mean nothing by it.
+                    mapping.put(name, *self.fill(child, place, lenient=key in _PROSE, under=key))
             return mapping, where
         if isinstance(value, LocatedList):
             items = LocatedList(value.where)
             for index, child in enumerate(value):
-                items.put(*self.fill(child, value.places[index], lenient=lenient))
+                items.put(*self.fill(child, value.places[index]))
             return items, where
         if type(value) is str and "${" in value:
             return self._fill_text(value, where, lenient)
         return value, where
+
+    def _fill_pasted(self, definitions: LocatedList, own_keys: tuple[str, ...]) -> LocatedList:
+        """A real server's list goes out as written. Only our own keys in it have look-ups."""
+        items = LocatedList(definitions.where)
+        for index, written in enumerate(definitions):
+            if not isinstance(written, LocatedDict):
+                items.put(*self.fill(written, definitions.places[index]))
+                continue
+            items.put(definition := written.without(), definitions.places[index])
+            for key in filter(written.__contains__, own_keys):
+                definition.put(key, *self.fill(written[key], written.places[key]))
+        return items
 
     def _fill_text(self, text: str, where: str, lenient: bool) -> tuple[Any, str]:
         if (alone := _LOOKUP.fullmatch(text)) and alone[1] in self._params:
@@ -126,6 +145,8 @@ class Filler:
 
 
 def _checked(path: Path) -> Path:
+    if path[0] in _FIELDS and path[1:] and path[1] not in _FIELDS[path[0]]:
+        raise ValueError(f"`{path[0]}` has no `{path[1]}` to look up{suggest(path[1], _FIELDS[path[0]])}")
     if path[0] == "fake":
         from simulator.profile import fake
 

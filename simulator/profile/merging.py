@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from simulator.profile.definitions import SECTIONS, Definition, Edits, apply_edits, parse_section
@@ -75,7 +76,7 @@ class _Merger:
         self._part, self._own_layers = top.name, set()
         about, settings, own_rules = LocatedDict(top.document.where), Settings(), set[str]()
         for layer in chain:
-            document, _ = filler.fill(layer.document.without("variants", "params", "extends"), "")
+            document, _ = filler.fill(layer.document.without("variants", "params", "extends"), "", under="profile")
             # The same file under other parameters is another layer.
             is_shared = self._applied.get(layer.identity, document) == document
             identity = layer.identity if is_shared else f"{layer.identity} in {top.name}"
@@ -138,7 +139,9 @@ class _Merger:
                     raise ProfileError(where, f"no inherited rule `{name}` to remove{suggest(name, self._rules)}")
                 del self._rules[name]
                 continue
-            rule = parse_rule(each, where, f"{layer.name}#{index + 1}", self._parser)
+            # Two files may share a stem, and a name that we make up must never replace a rule.
+            made_up = (f"{layer.name}#{number}" for number in count(index + 1))
+            rule = parse_rule(each, where, next(name for name in made_up if name not in self._rules), self._parser)
             earlier = self._rules.get(rule.name)
             if earlier and earlier.layer == identity:
                 raise ProfileError(where, f"duplicate rule name `{rule.name}`, first at {earlier.where}")

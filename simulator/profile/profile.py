@@ -10,12 +10,11 @@ from simulator.profile.definitions import Definition
 from simulator.profile.drive import Drive, parse_drive
 from simulator.profile.layers import Source
 from simulator.profile.model import Model
+from simulator.profile.notes import notes_on
 from simulator.profile.rule import Rule
 from simulator.profile.settings import Settings
 from simulator.profile.step import Step, Trait
 from simulator.profile.values import TRANSPORTS, Ordinals, Text, Transports
-
-_REQUIRED = {"tools": ("name", "inputSchema"), "resources": ("name",), "prompts": ("name",)}
 
 
 class About(Model):
@@ -26,7 +25,7 @@ class About(Model):
     legal: bool | None = Field(None, description="Whether the spec allows a server to do this.")
     lesson: Text = Field("", description="What a good client does, in a sentence.")
     transports: Transports | None = Field(
-        None, description="Where the failure exists. By default, wherever one of its rules can work."
+        None, description="Where the failure exists. By default, wherever its rules can work."
     )
 
 
@@ -43,15 +42,26 @@ class Part:
 
     @cached_property
     def transports(self) -> frozenset[str]:
-        required = [rule for rule in self.rules if not rule.optional] or self.rules
-        possible = frozenset().union(*(rule.transports for rule in required)) if required else TRANSPORTS
+        possible = frozenset(filter(self._works_on, TRANSPORTS))
         return self.about.transports or (possible if self.offers_handshake else possible - {"sse"})
+
+    def _works_on(self, transport: str) -> bool:
+        required = [rule for rule in self.rules if not rule.optional] or self.rules
+        fitting = [transport in rule.transports for rule in required]
+        return all(fitting) or (any(fitting) and self.has_spellings)
+
+    @cached_property
+    def has_spellings(self) -> bool:
+        """Whether it says that some of its rules are for one transport or era, and some for another."""
+        return bool(self.about.transports) or any(rule.when.transport or rule.when.era for rule in self.rules)
 
     @cached_property
     def spans_launches(self) -> bool:
         """Whether, on stdio, it only works if one launch knows of the last."""
         rules = [rule for rule in self.rules if "stdio" in rule.transports]
         renews_in_process = any(Trait.ENDS_SESSION in rule.traits for rule in rules)
+        if any(rule.when.event == "start" and rule.when.nth for rule in rules):
+            return True
         return any(Trait.ENDS_PROCESS | Trait.LASTS in rule.traits for rule in rules) or any(
             isinstance(sessions := rule.when.session, Ordinals)
             and (Trait.ENDS_PROCESS in rule.traits or (sessions.first > 1 and not renews_in_process))
@@ -86,14 +96,7 @@ class Profile:
 
     @cached_property
     def notes(self) -> list[str]:
-        """A definition that MCP forbids may be the point of a profile, or a slip that breaks every client."""
-        return [
-            f"{definition.where}: note: `{key}` has no `{field}`, which MCP requires; it goes out as written"
-            for section, definitions in self.sections.items()
-            for key, definition in definitions.items()
-            for field in _REQUIRED[section]
-            if field not in definition.listed
-        ]
+        return list(notes_on(self))
 
     @cached_property
     def drive(self) -> Drive:

@@ -31,7 +31,7 @@ from simulator.protocol.revisions import Era
 
 TRIGGERS = ("method", "sent", "http", "event", "after", "every", "idle")
 _VERBS = ("GET", "POST", "DELETE")
-_OPERATORS = ("absent", "regex", "not", "equals")
+OPERATORS = ("absent", "regex", "not", "equals")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Expectation:
 
 
 def _expectation(written: Any) -> Expectation:
-    if not (isinstance(written, dict) and len(written) == 1 and next(iter(written)) in _OPERATORS):
+    if not (isinstance(written, dict) and len(written) == 1 and next(iter(written)) in OPERATORS):
         return Expectation("equals", written)
     ((operator, operand),) = written.items()
     if operator == "absent" and not isinstance(operand, bool):
@@ -140,13 +140,15 @@ class When(Model):
         if len(given) != 1:
             found = " and ".join(given) or "none"
             raise ValueError(f"`when` needs exactly one trigger ({', '.join(TRIGGERS)}); found {found}")
+        if getattr(self, given[0]) == ():
+            raise ValueError(f"`{given[0]}` is an empty list, so the rule could never fire")
         if given[0] not in ("method", "sent", "http") and (self.name or self.match):
             raise ValueError(f"`name` and `match` look at a message, and `{given[0]}` has none")
         if not self.is_request and (self.headers or self.path or self.per == "token"):
             raise ValueError(f"only `method` and `http` have an HTTP request to look at, not `{given[0]}`")
         if self.per == "subscription" and self.sent is None:
             raise ValueError("`per: subscription` counts notifications, so it needs the `sent` trigger")
-        if self.is_timer and self.per != "session" and (self.session or self.era):
+        if self.is_timer and self.per != "session" and (self.session or self.era or self.transport):
             raise ValueError(f"`{given[0]}` concerns no one session unless you add `per: session`")
         return self
 

@@ -21,9 +21,8 @@ class Call(Protocol):
     # Lower-case names; None where there is no HTTP.
     headers: dict[str, str] | None
     session: Session | None
-    # The server fills these in, for the steps that speak to the client.
+    # The server fills this in, for the steps that speak to the client.
     revision: Revision | None
-    client_capabilities: Json
 
     def perform(self, definition: Definition, variables: Json) -> Generator[Any, None, None]:
         """Runs a definition's own steps."""

@@ -20,7 +20,6 @@ class _Rehearsal:
     def __init__(self, call: Call) -> None:
         self.id, self.method, self.params, self.headers = call.id, call.method, call.params, call.headers
         self.transport, self.era, self.revision = call.transport, call.era, call.revision
-        self.client_capabilities = call.client_capabilities
         self.session = copy(call.session)
         self._call = call
         if self.session is not None:

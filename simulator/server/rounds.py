@@ -28,8 +28,8 @@ class StateExpired(RpcError):
 
 @dataclass
 class Progress:
-    # By the rule or definition that asked, the step at which it goes on.
-    positions: dict[str, int] = field(default_factory=dict)
+    # By the rule or definition that asked, the step at which it goes on, and its occurrence.
+    positions: dict[str, tuple[int, int]] = field(default_factory=dict)
     # By asking step, the answers so far.
     answers: dict[str, Json] = field(default_factory=dict)
     # This round's `inputResponses`, until a step takes them.

@@ -77,7 +77,6 @@ def _admit(call: Call, offer: Offer) -> Revision:
         raise RpcError(INVALID_PARAMS, f'Invalid params: "{meta.LOG_LEVEL}" is not a level', status=400)
     if call.headers is not None:
         _check_mirrors(call, call.headers, offer)
-    call.client_capabilities = capabilities
     return REVISIONS[version]
 
 

@@ -46,7 +46,7 @@ def _execute(
     call.executed(tool)
     written = tool.behaviour.get("result")
     if callable(written):
-        return _result(decode(encode(written(optional_object(call.params, "arguments")))), revision)
+        return _result(decode(encode(_call_python(written, call))), revision)
     if written is not None:
         return _result(call.render(written, ("tool", name, occurrence), {}), revision)
     if isinstance(schema := tool.listed.get("outputSchema"), dict):
@@ -54,6 +54,14 @@ def _execute(
 
         return _result({"structuredContent": sample(schema, keyed.number("tool", name, occurrence))}, revision)
     return _result(f"{name} is done.", revision)
+
+
+def _call_python(function: Callable[[Json], Any], call: Call) -> Any:
+    try:
+        return function(optional_object(call.params, "arguments"))
+    except BaseException as error:
+        # `pytest.fail` and `sys.exit` are no `Exception`, and would slip past every guard above.
+        raise RuntimeError(f"the Python tool {call.params['name']} raised {error!r}") from error
 
 
 def _failure(text: str) -> Json:

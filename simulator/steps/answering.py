@@ -27,10 +27,11 @@ class Answer(Step):
     def run(self, firing: Firing) -> Work[None]:
         exchange = firing.request
         if exchange.is_answered:
+            exchange.refuse_in_batch()
             exchange.blame(firing.rule)
         if self.to == "events":
             exchange.blame(firing.rule)
-            if exchange.transport == "http" and (peers := firing.peers()):
+            if exchange.channel is exchange.http and (peers := firing.peers()):
 
                 def redirect(out: Outgoing) -> None:
                     peers[-1].tell(firing.engine, out)
@@ -39,7 +40,7 @@ class Answer(Step):
             else:
                 firing.skip("this client has no event stream apart from its replies, so it is answered as usual")
         try:
-            yield from exchange.hand_on()
+            yield from firing.hand_on()
         finally:
             exchange.redirect = None
 
@@ -56,11 +57,12 @@ class Execute(Step):
         exchange = firing.request
         was_withheld, exchange.is_withheld = exchange.is_withheld, True
         try:
-            yield from exchange.hand_on()
+            yield from firing.hand_on()
         finally:
             exchange.is_withheld = was_withheld
+        exchange.last_reply = None
         exchange.blame(firing.rule)
-        firing.note("the work is done, and its reply withheld", **exchange.without_the_fault())
+        firing.note("the reply is withheld", **exchange.without_the_fault())
 
 
 class ReplyWith(Step):
@@ -72,8 +74,13 @@ class ReplyWith(Step):
     result: Any = Field(None, description="The `result`, as written.")
     error: Any = Field(None, description="The `error`, as written.")
     id: Any = Field(None, description="In place of the request's id.")
-    status: int | None = Field(None, ge=200, le=599, description="The HTTP status. Alone, it has no body.")
-    headers: Headers = Field({}, description="HTTP headers; null leaves one out.")
+    status: int | None = Field(
+        None,
+        ge=200,
+        le=599,
+        description="The HTTP status. Alone, it has no body. Beside a `result` or `error`, stdio sends just that.",
+    )
+    headers: Headers = Field({}, description="HTTP headers, as in `patch`.")
     body: Any = Field(None, description="The whole body, or line: text as it is, anything else as JSON.")
 
     def traits(self) -> Trait:
@@ -85,6 +92,8 @@ class ReplyWith(Step):
 
     def run(self, firing: Firing) -> None:
         exchange, given = firing.request, self.model_fields_set
+        if exchange.is_answered or given & {"status", "body"}:
+            exchange.refuse_in_batch()
         if self.status and exchange.http is not None and exchange.http.is_started:
             if not given & {"result", "error"}:
                 raise Skip("the HTTP status has already gone out")

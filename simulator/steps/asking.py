@@ -40,7 +40,7 @@ class Ask(Step):
     id: int | str | None = Field(None, description="In a session: the request's id, in place of a fresh one.")
     timeout: Interval | None = Field(None, description="In a session: how long to wait. Forever by default.")
     attempts: int = Field(1, ge=1, description="How many timeouts in a row count as no answer.")
-    otherwise: Steps = Field((), description="Steps to run when there is no answer, or an error.")
+    otherwise: Steps = Field((), description="Steps to run when the client cannot answer, does not, or sends an error.")
 
     @classmethod
     def long_form(cls, value: Any) -> Any:
@@ -66,7 +66,7 @@ class Ask(Step):
     def run(self, firing: Firing) -> Work[None]:
         exchange, peer = firing.exchange, firing.occasion.peer
         if exchange is not None and exchange.era == "stateless":
-            self._ask_in_rounds(firing, exchange)
+            yield from self._ask_in_rounds(firing, exchange)
         elif peer is not None:
             yield from self._ask_session(firing, peer)
         elif sessions := [each for each in firing.peers() if each.session is not None]:
@@ -93,7 +93,7 @@ class Ask(Step):
             }
         return questions, {} if self.optional else lacking
 
-    def _ask_in_rounds(self, firing: Firing, exchange: Exchange) -> None:
+    def _ask_in_rounds(self, firing: Firing, exchange: Exchange) -> Work[None]:
         meta = meta_of(exchange.params)
         revision, capabilities = REVISIONS.get(str(meta.get(PROTOCOL_VERSION))), meta.get(CLIENT_CAPABILITIES)
         if revision is None or not isinstance(capabilities, dict) or self.ping is not None:
@@ -101,17 +101,22 @@ class Ask(Step):
         if exchange.method not in NAMED_METHODS or exchange.is_answered:
             raise Skip("without a session, only an unanswered call, read or prompt can carry a question")
         questions, lacking = self._questions(firing, revision, capabilities)
+        if lacking and self.otherwise:
+            yield from self._give_up(firing, f"the client has no {' or '.join(lacking)} capability")
+            return
         if lacking:
             message = f"The client lacks the capability: {', '.join(lacking)}"
             raise RpcError(MISSING_CLIENT_CAPABILITY, message, {"requiredCapabilities": lacking}, status=400)
         rounds = exchange.rounds()
-        answers = rounds.answers.setdefault(f"{firing.owner}#{firing.position}", {})
-        if firing.is_resumed or "requestState" not in exchange.params:
+        firing.asks_in_step += 1
+        was_asked = (slot := f"{firing.owner}#{firing.position}.{firing.asks_in_step}") in rounds.answers
+        answers = rounds.answers.setdefault(slot, {})
+        if was_asked or "requestState" not in exchange.params:
             answers |= {key: rounds.fresh.pop(key) for key in questions if key not in answers and key in rounds.fresh}
-        rounds.positions[firing.owner] = firing.position
+        rounds.positions[firing.owner] = (firing.position, firing.occurrence)
         firing.answers.update(answers)
         unanswered = {key: question for key, question in questions.items() if key not in answers}
-        if unanswered or not (self._kinds() or firing.is_resumed):
+        if unanswered or not (self._kinds() or was_asked):
             result: Json = {"resultType": "input_required"} | ({"inputRequests": unanswered} if unanswered else {})
             raise InputRequired(result | {"requestState": firing.engine.sealer.seal(exchange, rounds)})
 
@@ -128,11 +133,14 @@ class Ask(Step):
                 firing.answers[key] = response["result"]
             else:
                 problem = f"the client {'refused' if response else 'did not answer'} {question['method']}"
-        if problem is not None and self.otherwise:
-            firing.note(problem)
-            yield from firing.run(self.otherwise)
-        elif problem is not None:
+        if problem is not None:
+            yield from self._give_up(firing, problem)
+
+    def _give_up(self, firing: Firing, problem: str) -> Work[None]:
+        if not self.otherwise:
             raise Skip(problem) if firing.rule is not None else Unanswered(problem)
+        firing.note(problem)
+        yield from firing.run(self.otherwise)
 
     def _put(self, firing: Firing, peer: Peer, question: Json) -> Work[Json | None]:
         waiting = Question()
@@ -144,6 +152,7 @@ class Ask(Step):
             open_questions[key := encode(request_id)] = waiting
             try:
                 if owes_reply(firing):
+                    firing.request.free_the_post()
                     firing.request.channel.send(outgoing(firing, message, firing.occasion))
                 else:
                     peer.tell(firing.engine, outgoing(firing, message, Occasion.of(peer)))

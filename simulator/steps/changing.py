@@ -1,6 +1,7 @@
 """Changes to what the server offers, and to its named state."""
 
 import hashlib
+import json
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
@@ -17,7 +18,6 @@ from simulator.profile.paths import Path
 from simulator.profile.settings import Settings
 from simulator.profile.step import Step, StepParser, Trait
 from simulator.profile.values import Text
-from simulator.protocol.jsonrpc import encode
 from simulator.server.offer import Difference
 
 
@@ -47,14 +47,14 @@ class Change(Step):
 
     @cached_property
     def replay_key(self) -> str:
-        """Names this change in a state file, by what it touches and not by where it is written."""
+        """Names this change in a state file, by what it says and not by where it is written."""
         touched = {
-            section: {key: each and [each.listed, sorted(each.behaviour)] for key, each in edits.items()}
+            section: {key: each and each.written for key, each in edits.items()}
             for section, edits in self._sections().items()
         }
-        texts = [each.behaviour.get("text") for each in self.resources.values() if each]
         settings = self.server and {name: getattr(self.server, name) for name in sorted(self.server.model_fields_set)}
-        return hashlib.sha256(encode([touched, texts, settings, self.capabilities])).hexdigest()[:16]
+        said = json.dumps([touched, settings, self.capabilities], default=repr)
+        return hashlib.sha256(said.encode()).hexdigest()[:16]
 
     def traits(self) -> Trait:
         return Trait.LASTS if self.scope == "server" else Trait.NONE

@@ -27,7 +27,8 @@ class Close(Step):
     what: Literal["reply", "replies", "events", "connection", "listener"] | None = Field(
         None,
         description="`replies` is every reply still owed to the session. A silent `connection` ignores later "
-        "requests too. By default `reply`, or `events` where there is no request.",
+        "requests too; where no one client is concerned, idle connections are closed as well. "
+        "By default `reply`, or `events` where there is no request.",
     )
     retry: Duration | None = Field(
         None, description="First sends an event id and this `retry`. A later `answer` is kept for the resume."
@@ -67,8 +68,11 @@ class Close(Step):
                 self._close_reply(firing, each)
         else:
             channels = _connections(firing) if what == "connection" else _event_streams(firing)
-            if not channels:
-                raise Skip(f"no {'connection' if what == 'connection' else 'event stream'} is open")
+            idle = 0
+            if what == "connection" and firing.occasion.transport is None and self.how != "silent":
+                idle = firing.engine.uptime.drop_idle_connections("reset" if self.how == "reset" else "fin")
+            if not channels and not idle:
+                raise Skip(f"no {'connection' if what == 'connection' else 'HTTP event stream'} is open")
             firing.note(f"{self.how}: the {what}")
             for channel in channels:
                 self._close(firing, channel, connection=what == "connection")
@@ -76,7 +80,7 @@ class Close(Step):
             exchange.is_settled = True
 
     def _close_reply(self, firing: Firing, exchange: Exchange) -> None:
-        if exchange.channel is exchange.http:
+        if exchange.channel is exchange.http and exchange.http is not None:
             self._close(firing, exchange.http.current, connection=False)
         elif self.how == "silent":
             exchange.is_withheld = True
@@ -92,11 +96,14 @@ class Close(Step):
 
 
 def _owed(firing: Firing) -> list[Exchange]:
-    peer = firing.occasion.peer
+    own = firing.occasion
+    is_general = own.transport is None
     return [
         exchange
         for exchange in firing.engine.pending
-        if exchange.is_request and not exchange.is_answered and peer in (None, exchange.peer)
+        if exchange.is_request
+        and not exchange.is_answered
+        and (is_general or (exchange.peer, exchange.pipe) == (own.peer, own.pipe))
     ]
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
+from simulator.engine.exchange import Exchange
 from simulator.engine.firing import Firing, Skip
 from simulator.engine.framing import Framing
 from simulator.profile import paths
@@ -20,6 +21,13 @@ _Cut = Annotated[
 ]
 
 
+def _unanswered(firing: Firing) -> Exchange:
+    exchange = firing.request
+    if exchange.is_answered and not (exchange.stays_open or exchange.is_streaming):
+        raise Skip(f"the reply has already gone out; put `{firing.keyword}` before it")
+    return exchange
+
+
 class Patch(Step):
     """Edits the coming reply, with no validation. Paths start at the message, so `id` is one too. A path that
     does not exist is journalled as skipped. The reply to an HTTP+SSE GET is `{endpoint: URL}`."""
@@ -29,7 +37,7 @@ class Patch(Step):
     set: dict[PathText, Any] = Field({}, description="The last key may be new; `-` appends to a list.")
     remove: list[PathText] = Field([], description="Paths to take out, in order.")
     status: int | None = Field(None, ge=200, le=599, description="The HTTP status.")
-    headers: Headers = Field({}, description="HTTP headers; null leaves one out.")
+    headers: Headers = Field({}, description="HTTP headers; null leaves one out, unless it gives the body's length.")
 
     def traits(self) -> Trait:
         return Trait.NEEDS_REQUEST | (Trait.SHAPES_HTTP if self.status or self.headers else Trait.NONE)
@@ -38,7 +46,7 @@ class Patch(Step):
         return TRANSPORTS if self.set or self.remove else OVER_HTTP
 
     def run(self, firing: Firing) -> None:
-        exchange = firing.request
+        exchange = _unanswered(firing)
 
         def edit(message: Any) -> None:
             missing = [text for text in self.remove if not paths.remove(message, paths.parse_path(text))]
@@ -48,6 +56,8 @@ class Patch(Step):
                     missing.append(text)
             for text in missing:
                 firing.skip(f"the reply has no {text}", step=self.keyword)
+            if len(missing) == len(self.set) + len(self.remove):
+                firing.came_to_nothing(f"the reply has no {missing[0]}")
 
         if self.set or self.remove:
             exchange.patches += (edit,)
@@ -88,7 +98,8 @@ class Frame(Step):
         return OVER_HTTP if self.multiline or self.comments else TRANSPORTS
 
     def run(self, firing: Firing) -> None:
-        exchange = firing.request
+        exchange = _unanswered(firing)
+        exchange.refuse_in_batch()
         given = {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
         firing.note(", ".join(given))
         if "line_end" in given:

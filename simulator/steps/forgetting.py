@@ -30,6 +30,8 @@ class ExpireSessions(Step):
 
     def run(self, firing: Firing) -> None:
         engine, own = firing.engine, firing.occasion.peer
+        if own is None and firing.exchange is not None and firing.exchange.era != "stateless" and self.which == "own":
+            raise Skip("the request has no session; `expire_sessions: all` forgets the others")
         is_general = own is None or own.session is None or self.which != "own"
         peers = (
             [each for each in engine.peers.live if self.which != "others" or each is not own] if is_general else [own]
@@ -65,8 +67,8 @@ class DropSubscriptions(Step):
 
 
 class Restart(Step):
-    """Dies and comes back. Every connection is cut, every stdio process exits, and every session, subscription
-    and `requestState` is gone. Counts, the named state and changes stay. Later steps run at once."""
+    """Dies and comes back. Its connections are cut, its stdio processes exit, and every session, subscription and
+    `requestState` is gone. Counts, the named state and changes stay. Later steps run at once."""
 
     keyword = "restart"
     short_form = "downtime"

@@ -140,6 +140,8 @@ class Progress(Step):
     def run(self, firing: Firing) -> None:
         exchange = firing.request
         token = meta_of(exchange.params).get("progressToken")
+        if not is_id(token) and firing.rule is not None:
+            raise Skip("the request has no progressToken")
         if not is_id(token) or exchange.is_withheld:
             return
         exchange.progress_sent = exchange.progress_sent + 1 if self.progress is None else self.progress
@@ -167,16 +169,22 @@ class Log(Step):
         message, exchange = notification("notifications/message", params), firing.exchange
         if exchange is not None and exchange.era == "stateless":
             # The stateless revision has logs only on the stream of a request that asked for them.
-            if self._passes(meta_of(exchange.params).get(LOG_LEVEL)) and not exchange.is_answered:
-                exchange.channel.send(outgoing(firing, message, exchange))
-            return
-        for peer in firing.peers():
-            session = peer.session
-            if session and advertises(session.capabilities, "logging") and self._passes(session.log_level):
-                if exchange is None or not owes_reply(firing):
-                    peer.tell(firing.engine, outgoing(firing, message, Occasion.of(peer)))
-                elif not exchange.is_withheld:
-                    exchange.channel.send(outgoing(firing, message, exchange))
+            is_offered = advertises(firing.engine.server.offer.capabilities, "logging") and not exchange.is_answered
+            peers, is_wanted = [], is_offered and self._passes(meta_of(exchange.params).get(LOG_LEVEL))
+        else:
+            peers = [peer for peer in firing.peers() if self._reaches(peer)]
+            is_wanted = bool(peers)
+        if not is_wanted and firing.rule is not None:
+            raise Skip(f"no client is listening for logs of level {self.level}")
+        if exchange is None or not owes_reply(firing):
+            for peer in peers:
+                peer.tell(firing.engine, outgoing(firing, message, Occasion.of(peer)))
+        elif is_wanted and not exchange.is_withheld:
+            exchange.channel.send(outgoing(firing, message, exchange))
+
+    def _reaches(self, peer: Peer) -> bool:
+        session = peer.session
+        return session is not None and advertises(session.capabilities, "logging") and self._passes(session.log_level)
 
     def _passes(self, lowest: Any) -> bool:
         return lowest in LOG_LEVELS and LOG_LEVELS.index(self.level) >= LOG_LEVELS.index(lowest)

@@ -71,7 +71,7 @@ _Times = Annotated[
 
 
 class Repeat(Step):
-    """Runs steps again and again. It stops early once the client that it concerns has gone."""
+    """Runs steps again and again. It stops early once the client, session or stream that it concerns has gone."""
 
     keyword = "repeat"
     late_fields = ("do",)
@@ -98,12 +98,22 @@ class Repeat(Step):
         return transports_of(self.do)
 
     def run(self, firing: Firing) -> Work[None]:
-        exchange, peer = firing.exchange, firing.occasion.peer
+        stream = firing.occasion.stream
+        # A rule for a stream's opening lasts as long as that stream.
+        is_tied = stream is not None and stream.state == "open" and firing.occasion.method is None
         for _ in count() if self.times is None else range(self.times):
-            has_left = exchange is not None and exchange.channel.is_lost
-            if has_left or (peer is not None and peer.subscriber.status == "ended"):
-                if self.times is None:
+            if _has_left(firing) or (is_tied and stream is not None and stream.state != "open"):
+                if self.times is None and firing.exchange is not None:
                     raise Abandon
                 return
             yield from firing.run(self.do)
             yield Pause(duration=self.every or 0)
+
+
+def _has_left(firing: Firing) -> bool:
+    exchange, peer, pipe = firing.exchange, firing.occasion.peer, firing.occasion.pipe
+    if (exchange is not None and exchange.channel.is_lost) or (pipe is not None and pipe not in firing.engine.pipes):
+        return True
+    # A call that is under way is finished even if its session is forgotten meanwhile.
+    is_under_way = exchange is not None and not exchange.is_answered
+    return peer is not None and peer.subscriber.status in (("ended",) if is_under_way else ("ended", "expired"))

@@ -16,7 +16,8 @@ from simulator.transports import descriptors
 from simulator.transports import relay_frames as frames
 
 _CONNECT_SECONDS = 10
-_GRACE_AFTER_SIGTERM = 1
+_GRACE_SECONDS = 1
+_HEARTBEAT_SECONDS = 0.5
 
 
 class RelayError(Exception):
@@ -97,6 +98,7 @@ class _Relay:
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         _signal.signal(_signal.SIGTERM, lambda *_: _thread.start_new_thread(self._on_sigterm, ()))
         _thread.start_new_thread(self._pump_stdin, ())
+        _thread.start_new_thread(self._beat, ())
         while True:
             while (taken := frames.take_frame(self._buffer)) is not None:
                 if taken[0] == frames.EXIT:
@@ -130,7 +132,7 @@ class _Relay:
                 self._connection.sendall(frames.frame(kind, data))
             except OSError:
                 # The main thread learns of it too, unless it is stuck on a client that does not read.
-                _thread.start_new_thread(_exit_after, (_GRACE_AFTER_SIGTERM, 1))
+                _thread.start_new_thread(_exit_after, (_GRACE_SECONDS, 1))
 
     def _pump_stdin(self) -> None:
         while data := descriptors.read_stdin():
@@ -138,11 +140,17 @@ class _Relay:
         self._send(frames.STDIN_CLOSED)
         _exit_after(limits.LINGER_SECONDS, 0)
 
+    def _beat(self) -> None:
+        """Finds out that the server has gone, even while nothing is being read or written."""
+        while True:
+            time.sleep(_HEARTBEAT_SECONDS)
+            self._send(frames.HEARTBEAT)
+
     def _on_sigterm(self) -> None:
         self._is_lingering = False
         _thread.start_new_thread(self._send, (frames.SIGTERM,))
-        time.sleep(_GRACE_AFTER_SIGTERM)
-        _exit_after(limits.LINGER_SECONDS - _GRACE_AFTER_SIGTERM if self._is_lingering else 0, 143)
+        time.sleep(_GRACE_SECONDS)
+        _exit_after(limits.LINGER_SECONDS - _GRACE_SECONDS if self._is_lingering else 0, 143)
 
 
 def _exit_after(seconds: float, status: int) -> None:

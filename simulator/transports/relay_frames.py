@@ -7,7 +7,7 @@ UPGRADE = "mcp-simulator-stdio/1"
 HEAD_SIZE = 5
 
 # From the relay.
-STDIN, STDIN_CLOSED, SIGTERM = b"i", b"e", b"t"
+STDIN, STDIN_CLOSED, SIGTERM, HEARTBEAT = b"i", b"e", b"t", b"h"
 # From the server.
 STDOUT, STDERR, CLOSE_STDOUT, EXIT, LINGER, LEAVE_CHILD = b"o", b"r", b"c", b"x", b"l", b"k"
 

@@ -60,7 +60,7 @@ class StdioHost:
         descriptors.use_binary_mode()
         launch = Launch(engine, *self._outlets, self)
         signal.signal(signal.SIGTERM, lambda *_: self._on_sigterm(launch))
-        signal.signal(signal.SIGINT, lambda *_: self.exit(130))
+        signal.signal(signal.SIGINT, lambda *_: self._on_interrupt())
         self._turn(partial(engine.start, over_http=False, began=time.time()))
         self._turn(launch.begin)
         threading.Thread(target=self._read, args=(launch,), daemon=True).start()
@@ -82,6 +82,10 @@ class StdioHost:
     def _on_sigterm(self, launch: Launch) -> None:
         self._is_terminated = True
         self._inbox.put(launch.sigterm)
+
+    def _on_interrupt(self) -> None:
+        self._is_terminated = True
+        self.exit(130)
 
     def _read(self, launch: Launch) -> None:
         while data := descriptors.read_stdin():
@@ -121,7 +125,7 @@ class StdioHost:
                 outlet.release()
 
     def finish_writing(self) -> None:
-        """After `serve`. A client that does not read gets until the deadline, or until it sends SIGTERM."""
+        """After `serve`. A client that does not read gets until the deadline, or until a signal."""
         deadline = self._deadline or time.monotonic() + limits.LINGER_SECONDS
         for outlet in self._outlets:
             outlet.release()

@@ -334,7 +334,8 @@ class Bench:
         return self.client(transport, revision, capabilities).connect()
 
     def advance(self, duration):
-        self.engine.scheduler.advance(parse_duration(duration))
+        for _ in self.engine.scheduler.advancing(parse_duration(duration)):
+            pass
         self.settle()
 
     def do(self, *steps):

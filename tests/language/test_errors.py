@@ -96,7 +96,19 @@ def test_a_wrong_option_is_explained(capsys, options, said):
     assert said in capsys.readouterr().err
 
 
-def test_a_definition_that_mcp_forbids_is_noted_but_allowed(tmp_path, capsys):
-    (path := tmp_path / "p.yaml").write_text("tools:\n  bare: {description: x}\n")
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("tools:\n  bare: {description: x}\n", ":2: note: `bare` has no `inputSchema`"),
+        ("tools:\n  t: {inputSchema: {}, reslt: x}\n", "`reslt` goes out in the list; did you mean `result`?"),
+        ("rules: [{when: {method: tools/cal}, do: []}]", "did you mean `tools/call`?"),
+        ("rules: [{when: {method: '*', name: ecoh}, do: []}]", "did you mean `echo`?"),
+        ("rules: [{when: {method: '*', state: brokn}, do: {state: broken}}]", "did you mean `broken`?"),
+        ("rules: [{when: {method: '*', match: {id: {regx: a}}}, do: []}]", "did you mean `regex`?"),
+        ("server: {versions: stateless}\nrules: [{when: {method: '*', session: 2}, do: []}]", "needs a session"),
+    ],
+)
+def test_a_likely_slip_is_noted_but_allowed(tmp_path, capsys, text, note):
+    (path := tmp_path / "p.yaml").write_text(text)
     assert main(["validate", str(path)]) == 0
-    assert f"{path}:2: note: `bare` has no `inputSchema`" in capsys.readouterr().err
+    assert note in capsys.readouterr().err

@@ -61,13 +61,27 @@ def test_extends_is_relative_to_the_file_and_later_layers_win(tmp_path):
     assert client.request("ping").result == 2
 
 
+def test_unnamed_rules_of_files_with_one_stem_are_both_kept(tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base" / "p.yaml").write_text("rules: [{when: {method: a}, do: answer}]")
+    (tmp_path / "p.yaml").write_text("extends: base/p.yaml\nrules: [{when: {method: b}, do: answer}]")
+    assert [rule.when.method for rule in load_profile(tmp_path / "p.yaml").rules] == [("a",), ("b",)]
+
+
+def test_one_rule_that_needs_http_keeps_a_profile_off_stdio_unless_it_is_a_spelling():
+    gateway, helper = {"when": {"method": "a"}, "do": {"reply": {"status": 503}}}, {"when": {"method": "b"}, "do": []}
+    assert load_profile({"rules": [gateway, helper]}).transports == {"http", "sse"}
+    helper["when"]["transport"] = "stdio"
+    assert load_profile({"rules": [gateway, helper]}).transports == {"http", "sse", "stdio"}
+
+
 def test_an_empty_extends_gives_an_empty_server():
     assert Bench({"extends": []}).connect().handshake.result["capabilities"] == {"logging": {}}
 
 
 def test_a_real_servers_list_goes_out_as_written():
     listed = [
-        {"name": "a", "description": "Expands ${HOME}", "inputSchema": {"type": "object"}},
+        {"name": "a", "description": "${HOME} ${uri} $${a}", "inputSchema": {"result": {"default": "${B}"}}},
         {"name": "a", "inputSchema": None},
         {"description": "nameless"},
     ]

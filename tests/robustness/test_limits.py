@@ -48,7 +48,7 @@ def test_servers(monkeypatch):
 def test_timers_in_one_advance(monkeypatch):
     monkeypatch.setattr(limits, "TIMERS_PER_ADVANCE", 100)
     with Simulator("dropped-subscriptions", clock="manual") as server:
-        with pytest.raises(SimulatorError, match=r"more than 100 timers.*stands at 50s"):
+        with pytest.raises(SimulatorError, match=r"more than 100 timers.*stands at 50.5s"):
             server.advance("1d")
 
 

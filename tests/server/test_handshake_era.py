@@ -150,6 +150,12 @@ def test_the_replay_log_is_bounded_and_private():
     assert other.open_events(ids[-1]).status == 400
 
 
+def test_http_sse_never_holds_a_post_while_it_waits_for_an_answer():
+    bench = Bench({"extends": "conformance", "rules": [{"when": {"http": "POST"}, "do": "answer"}]})
+    call = bench.connect("sse", capabilities={"roots": {}}).call("test_input_required_result_list_roots")
+    assert (call.http.status, call.response) == (202, None)
+
+
 def test_http_sse_acknowledges_on_the_post_and_replies_on_the_stream():
     bench = Bench("slow-initialize")
     client = bench.client("sse")

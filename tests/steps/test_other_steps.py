@@ -96,12 +96,61 @@ def test_a_rule_can_ask_in_both_eras():
     assert call.result == new.request("tools/call", {"name": "echo", **retry}).result == {"roots": []}
 
 
+def rounds_of(client):
+    """Calls `create_order`, and answers each round. Returns the last call and how many rounds asked."""
+    params, asked = {"name": "create_order", "arguments": {"item": "a"}}, 0
+    while state := (call := client.request("tools/call", params)).response.get("result", {}).get("requestState"):
+        params, asked = params | {"requestState": state, "inputResponses": {"roots": {"roots": []}}}, asked + 1
+    return call, asked
+
+
+def test_a_rule_that_asked_goes_on_though_its_conditions_no_longer_hold():
+    steps = [{"repeat": {"times": 3, "do": {"ask": "roots"}}}, {"reply": {"error": "${occurrence}"}}]
+    bench = with_rules(({**CALL, "nth": 1}, steps))
+    call, asked = rounds_of(bench.connect("http", STATELESS, {"roots": {}}))
+    assert (call.error, asked, bench.executions("create_order")) == (1, 3, 0)
+
+
+def test_otherwise_serves_a_stateless_client_that_cannot_answer():
+    bench = with_rules((CALL, {"ask": {"roots": {}, "otherwise": {"reply": {"error": "no roots"}}}}))
+    assert rounds_of(bench.connect("http", STATELESS))[0].error == "no roots"
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_a_heartbeat_ends_with_its_stream(transport):
+    bench = with_rules(
+        ({"event": "stream_opened"}, {"repeat": {"times": "forever", "every": "1s", "do": {"send": "a"}}})
+    )
+    client = bench.connect(transport)
+    client.events.hang_up()
+    bench.advance("1s")
+    quiet_since = len(bench.journal())
+    bench.advance("1m")
+    assert (len(client.received("a")), len(bench.journal())) == (1, quiet_since)
+
+
+def test_the_first_launch_is_the_first_start_even_under_a_listener():
+    bench = with_rules(({"event": "start", "nth": 1}, {"exit": 3}))
+    assert [bench.client("stdio").exit_status for _ in range(2)] == [3, None]
+
+
 @pytest.mark.parametrize(("which", "expected"), [("own", [404, 200]), ("others", [200, 404]), ("all", [404, 404])])
 def test_whose_sessions_expire(which, expected):
     bench = with_rules((CALL, ["answer", {"expire_sessions": which}]))
     clients = [bench.connect(), bench.connect()]
     clients[0].call("echo", text="a")
     assert [client.request("ping").http.status for client in clients] == expected
+
+
+@pytest.mark.parametrize("revision", ["2025-11-25", STATELESS])
+def test_a_request_with_no_session_sets_nothing_on_other_sessions(revision):
+    steps = ["answer", {"send": "a"}, {"close": {"what": "events"}}, "drop_subscriptions"]
+    bench = with_rules((CALL, steps + ([] if revision == STATELESS else ["expire_sessions"])))
+    bystander = bench.connect()
+    bystander.subscribe("sim://status")
+    bench.client("http", revision).call("echo", text="a")
+    assert (bystander.events.body, bystander.events.ending) == (b"", None)
+    assert [list(peer.subscriber.subscriptions) for peer in bench.engine.peers.live] == [["sim://status"]]
 
 
 def test_a_restart_cuts_everything_and_comes_back():

@@ -90,6 +90,40 @@ def test_a_raw_reply_has_its_status_headers_and_body(transport):
     assert response.headers == {"content-type": "text/html", "x-item": "a  set-cookie: b"}
 
 
+@pytest.mark.parametrize(("outer", "replies"), [(["execute", "answer"], 1), (["answer", "answer"], 2)], ids=str)
+def test_answering_again_repeats_an_inner_rules_reply(outer, replies):
+    bench = with_rules((CALL, outer), (CALL, {"reply": {"error": "inner"}}))
+    client = bench.connect("stdio")
+    client.call("create_order", item="a")
+    assert ([message["error"] for message in client.messages[1:]], bench.executions("create_order")) == (
+        ["inner"] * replies,
+        0,
+    )
+
+
+@pytest.mark.parametrize("step", [{"frame": {"cut": 5}}, {"reply": {"status": 503}}, {"reply": {"body": "x"}}], ids=str)
+def test_what_cannot_be_done_to_one_message_of_a_batch_is_skipped(step):
+    bench = with_rules(({"method": "ping"}, step))
+    batch = bench.connect(revision="2025-03-26").send([{"jsonrpc": "2.0", "id": 1, "method": "ping"}])
+    assert batch.http.messages == [[{"jsonrpc": "2.0", "id": 1, "result": {}}]]
+    assert "to no effect: a batch is answered as a whole" in bench.unfired()["inline#1"]
+
+
+def test_a_batch_that_is_cut_leaves_nothing_pending():
+    bench = with_rules(({"method": "ping"}, {"close": "reset"}))
+    batch = bench.connect(revision="2025-03-26").send([{"jsonrpc": "2.0", "id": 1, "method": "ping"}])
+    assert (batch.http.ending, [exchange.verb for exchange in bench.engine.pending]) == ("reset", ["GET"])
+
+
+@pytest.mark.parametrize(
+    ("steps", "reason"),
+    [(["answer", {"patch": {"set": {"id": 1}}}], "already gone out"), ("progress", "no progressToken")],
+    ids=str,
+)
+def test_a_step_that_would_do_nothing_says_so(steps, reason):
+    assert reason in order("stdio", steps)[0].journal(kind="skipped")[0]["reason"]
+
+
 def test_answer_on_the_wrong_channel():
     _, client, call = order("http", {"answer": {"to": "events"}})
     assert (call.http.status, call.http.body) == (202, b"")
@@ -110,6 +144,21 @@ def test_patch_edits_one_reply_and_reports_a_missing_path(transport):
         *("the reply has no x", "the reply has no result.no.such")
     ]
     assert client.tool_names() == ["echo", "list_customers", "create_order"]
+
+
+def test_a_patch_that_finds_nothing_is_no_fault_that_fired():
+    bench, _, _ = order("stdio", {"patch": {"set": {"reslt.content": 1}}})
+    assert bench.unfired() == {"inline#1": "it matched, but to no effect: the reply has no reslt.content"}
+
+
+def test_a_huge_compressed_reply_gives_others_their_turn():
+    bench = with_rules((CALL, {"frame": {"pad": "20MB", "compress": "gzip"}}))
+    client, settle = bench.connect(), bench.settle
+    bench.settle = lambda: None
+    call = client.call("echo", text="a")
+    assert (call.http.status, call.http.length, call.http.ending) == (200, None, None)
+    settle()
+    assert len(gzip.decompress(call.http.body)) == 20_000_000
 
 
 @every_transport

@@ -174,7 +174,7 @@ def test_rules_that_set_one_another_off_come_to_an_end(times):
         ({"method": "tools/call", "match": {"params.arguments.text": "b"}}, LATEST, 'params.arguments.text was "a"'),
         ({"method": "tools/call", "session": 2}, LATEST, "it waits for session 2, and met session 1"),
         ({"method": "tools/call", "state": "on"}, LATEST, "it waits for the state on, and met start"),
-        ({"method": "tool/call"}, LATEST, "there was no tool/call"),
+        ({"method": "tool/call"}, LATEST, "there was no tool/call, only tools/call"),
         ({"after": "1m"}, LATEST, "1m never passed; the manual clock moves only on `advance`"),
     ],
 )

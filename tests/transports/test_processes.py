@@ -163,6 +163,15 @@ def test_the_relay_exits_when_its_server_is_gone():
             assert b"cannot attach" in late.communicate(timeout=PATIENCE)[1]
 
 
+def test_the_relay_exits_though_it_is_stuck_on_a_client_that_does_not_read():
+    with Simulator() as server, Child(command=server.command) as child:
+        child.initialize()
+        server.do({"send": {"raw": "x" * 1_000_000}})
+        child.stdout.read(1)
+        server.stop()
+        assert child.wait(30) == 1
+
+
 @pytest.mark.parametrize(("path", "said"), [("/nowhere", b"is not a simulator's MCP URL"), (" x", b"takes an MCP URL")])
 def test_the_relay_explains_a_wrong_url(path, said):
     with Simulator() as server, Child("--attach", server.url + path) as child:

@@ -151,6 +151,24 @@ def test_a_repeated_head_is_treated_like_the_first():
         assert len(server.journal(kind="received", method="ping")) == 7
 
 
+def test_an_offer_to_upgrade_is_ignored_and_a_header_may_come_twice():
+    with Simulator() as server, Connection(server.url) as connection:
+        connection.initialize()
+        for _ in range(2):
+            assert connection.ask(echo(), connection="Upgrade, HTTP2-Settings", upgrade="h2c").json["result"]
+        assert connection.ask(echo(), accept="application/json\r\naccept: text/event-stream").status == 200
+
+
+@pytest.mark.parametrize(
+    ("step", "ending"), [("restart", "fin"), ({"close": {"what": "connection", "how": "reset"}}, "reset")], ids=str
+)
+def test_an_idle_connection_can_be_dropped(step, ending):
+    with Simulator() as server, Connection(server.url) as idle:
+        idle.initialize()
+        server.do(step)
+        assert idle.read_to_the_end() == (b"", ending)
+
+
 def test_expect_continue_and_chunked_bodies_work():
     with Simulator() as server, Connection(server.url) as connection:
         connection.initialize().send(content_length=None, transfer_encoding="chunked", expect="100-continue")

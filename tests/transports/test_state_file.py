@@ -22,7 +22,8 @@ def test_a_killed_launch_is_remembered(tmp_path):
 def test_steps_after_the_answer_are_saved_before_it_is_sent(tmp_path):
     store = {"resources": {"sim://status": {"text": "${request.params.arguments.text}"}}, "tools": {"echo": None}}
     rule = {"when": {"method": "tools/call"}, "do": ["answer", {"change": store}]}
-    (profile := tmp_path / "p.json").write_text(json.dumps({"rules": [rule]}))
+    unfired = {"when": {"method": "never"}, "do": {"change": store | {"tools": {"echo": {"result": "kept"}}}}}
+    (profile := tmp_path / "p.json").write_text(json.dumps({"rules": [rule, unfired]}))
     with Child("-p", profile, "--state", tmp_path / "s") as child:
         child.initialize()
         child.ask(echo("${kept}"))

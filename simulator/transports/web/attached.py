@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from simulator import limits
 from simulator.engine.engine import Engine
@@ -35,8 +36,9 @@ class Attachment(asyncio.Protocol):
         self.send(frames.EXIT, str(status).encode())
         self._has_exited = True
         # Half-closed, since a full close with input unread is a reset, which could overtake the frame.
-        if not self.transport.is_closing():
-            self.transport.write_eof()
+        with suppress(OSError):
+            if not self.transport.is_closing():
+                self.transport.write_eof()
 
     def linger(self) -> None:
         self.send(frames.LINGER)

@@ -7,22 +7,25 @@ its internals, which is why pyproject.toml bounds its version.
 
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from simulator import limits
 from simulator.engine.engine import Engine
+from simulator.engine.wire import Ending
 from simulator.transports import relay_frames
 from simulator.transports.http_request import HttpHead
 from simulator.transports.web.attached import Attachment
 from simulator.transports.web.direct import DirectWire
+from simulator.transports.web.parsing import RequestParser, header_values
 from simulator.transports.web.routing import Route, Router, route_of
+from simulator.transports.web.sockets import hang_up
 from simulator.transports.web.streamed import StreamedWire
 
 _MOST_FAMILIAR_HEADS = 16
 _UNUSUAL_HEADERS = {"transfer-encoding", "expect", "upgrade"}
 
 
-class Connection(HttpToolsProtocol):
+class Connection(RequestParser):
     def __init__(self, router: Router, *arguments: Any) -> None:
         super().__init__(*arguments)
         # The request being answered, or last answered. `cycle` may already be a later, pipelined one.
@@ -33,9 +36,8 @@ class Connection(HttpToolsProtocol):
         self._router = router
         self._route: Route | None = None
         self._oversized: set[RequestResponseCycle] = set()
-        self._is_between_requests = True
-        self._is_reading_head = True
-        self._head_bytes = 0
+        # The servers that it has carried requests for, while that is at most one. None is the control API.
+        self._users: set[Engine | None] = set()
         self._is_held = False
         # By their bytes, the heads of POSTs that have been parsed on this connection, with their bodies' length.
         self._familiar: dict[bytes, tuple[Route, HttpHead, int]] = {}
@@ -43,7 +45,7 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         """A whole POST whose head has been seen before skips the parser, which is a third of a call's cost."""
-        if self._is_between_requests:
+        if self.is_between_requests:
             head, _, body = data.partition(b"\r\n\r\n")
             familiar, cycle = self._familiar.get(head), self.cycle
             if familiar and familiar[2] == len(body) and cycle.response_complete and not self._is_held:
@@ -53,20 +55,10 @@ class Connection(HttpToolsProtocol):
                 self._router.dispatch(familiar[0], familiar[1], body, self.wire)
                 return
             self._chunk = (head, body)
-        super().data_received(data)
+        self.parse(data)
         self._chunk = None
-        if self._is_reading_head and not self._is_between_requests:
-            self._head_bytes += len(data)
-            if self._head_bytes > limits.HEADER_BYTES and not self.transport.is_closing():
-                self.send_400_response(f"The request's headers may be at most {limits.HEADER_BYTES} bytes.")
 
-    def on_message_begin(self) -> None:
-        self._is_between_requests = False
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        self._is_reading_head, self._head_bytes = False, 0
-        super().on_headers_complete()
+    def on_head(self) -> None:
         # Only the cycle of an MCP POST can stand for another.
         if self.scope["method"] != "POST" or route_of(self.scope["path"]) is None or not self.cycle.keep_alive:
             self._familiar.clear()
@@ -83,15 +75,14 @@ class Connection(HttpToolsProtocol):
         else:
             cycle.body += body
 
-    def on_message_complete(self) -> None:
-        self._is_between_requests = self._is_reading_head = True
-        super().on_message_complete()
+    def on_request(self) -> None:
         if self.serving is self.cycle and self._route is not None:
             self._dispatch(self.cycle, self._route)
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self.serving, self.wire, self._route = cycle, None, route_of(cycle.scope["path"])
         if self._route is None:
+            self._note_user(None)
             super()._start_asgi_task(cycle, app)
         elif not cycle.more_body:
             # It was pipelined. Not at once, or a long pipeline would recurse.
@@ -107,7 +98,7 @@ class Connection(HttpToolsProtocol):
         if self.transport.is_closing():
             return
         scope = cycle.scope
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        headers = header_values(list(scope["headers"]))
         body = None if cycle in self._oversized else bytes(cycle.body)
         self._oversized.discard(cycle)
         cycle.body = bytearray()
@@ -116,9 +107,18 @@ class Connection(HttpToolsProtocol):
         if headers.get("upgrade") != relay_frames.UPGRADE:
             self._remember(route, head, body)
             self._router.dispatch(route, head, body, wire)
+            self._note_user(wire.engine)
         elif (engine := self._router.admit(route, head, body, wire)) is not None:
             self.is_attached = True
-            Attachment(engine, self.transport, lambda: self.connections.discard(self)).begin()
+            Attachment(engine, self.transport, self._detached).begin()
+
+    def _detached(self) -> None:
+        self.connections.discard(self)
+        self._leave_users()
+
+    def _leave_users(self) -> None:
+        for engine in filter(None, self._users):
+            engine.uptime.connections.pop(self, None)
 
     def _remember(self, route: Route, head: HttpHead, body: bytes | None) -> None:
         """Only when the chunk being parsed was this request and nothing else."""
@@ -128,6 +128,20 @@ class Connection(HttpToolsProtocol):
             if len(self._familiar) >= _MOST_FAMILIAR_HEADS:
                 self._familiar.clear()
             self._familiar[chunk[0]] = (route, head, len(chunk[1]))
+
+    def _note_user(self, engine: Engine | None) -> None:
+        if engine not in self._users and len(self._users) < 2:
+            self._users.add(engine)
+            if engine is not None:
+                engine.uptime.connections[self] = None
+
+    def drop_if_idle(self, ending: Ending) -> bool:
+        """Never one that another server, or the control API, has used too."""
+        is_idle = self.is_between_requests and self.cycle.response_complete and not self.transport.is_closing()
+        if is_idle and len(self._users) == 1:
+            hang_up(self.transport, ending)
+            return True
+        return False
 
     def finish(self, cycle: RequestResponseCycle) -> None:
         cycle.response_started = cycle.response_complete = True
@@ -160,12 +174,10 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        self._leave_users()
         wire, cycle, self.wire = self.wire, self.serving, None
         if cycle is not None and not cycle.response_complete:
             cycle.disconnected = True
             cycle.message_event.set()
             if wire is not None and wire.listener is not None:
                 wire.listener.lost()
-
-    def _unsupported_upgrade_warning(self) -> None:
-        """The relay's upgrade is expected, and any other is just answered as the plain request that it is."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 from typing import Any
 
 from uvicorn.config import Config
@@ -13,6 +14,8 @@ from simulator.transports.web.routing import Router
 from simulator.transports.web.sockets import bound_socket
 
 _BACKLOG = 2048
+# On macOS and the BSDs, connecting to a port that is bound but not listening hangs, so there it is let go.
+_BOUND_PORTS_REFUSE = sys.platform in ("linux", "win32")
 
 
 class Listener:
@@ -57,13 +60,16 @@ class Listener:
         return connection
 
     def set_available(self, is_available: bool) -> None:
-        """While it is not, connections are refused, and the port is kept."""
+        """While it is not, connections are refused."""
         if is_available:
+            if not _BOUND_PORTS_REFUSE:
+                self._socket = bound_socket(self._host, self.port)
             self._socket.listen(_BACKLOG)
             self._opening = asyncio.get_running_loop().create_task(self.open())
             return
         self._stop_listening()
-        self._socket = bound_socket(self._host, self.port)
+        if _BOUND_PORTS_REFUSE:
+            self._socket = bound_socket(self._host, self.port)
         for connection in self._connections():
             if not connection.is_attached and (connection.serving is None or connection.serving.response_complete):
                 connection.transport.close()

@@ -1,0 +1,62 @@
+"""What is allowed in a profile, and may be its very point, but is more often a slip."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from simulator.profile.definitions import SECTIONS
+from simulator.profile.located import closest
+from simulator.profile.lookups import BEHAVIOUR
+from simulator.profile.rule import Rule
+from simulator.profile.when import OPERATORS
+from simulator.protocol.methods import CAPABILITY
+from simulator.protocol.stateless import OWN_METHODS
+
+if TYPE_CHECKING:
+    from simulator.profile.profile import Profile
+
+_REQUIRED = {"tools": ("name", "inputSchema"), "resources": ("name",), "prompts": ("name",)}
+_USUAL_FIELDS = {
+    *("name", "title", "description", "inputSchema", "outputSchema", "annotations", "execution", "icons", "_meta"),
+    *("uri", "uriTemplate", "mimeType", "size", "arguments"),
+}
+_METHODS = {*CAPABILITY, *OWN_METHODS, "initialize", "ping"} | {
+    f"notifications/{name}" for name in ("initialized", "cancelled", "progress", "roots/list_changed")
+}
+
+
+def notes_on(profile: "Profile") -> Iterator[str]:
+    for section, definitions in profile.sections.items():
+        for key, definition in definitions.items():
+            for field in _REQUIRED[section]:
+                if field not in definition.listed:
+                    said = f"`{key}` has no `{field}`, which MCP requires; it goes out as written"
+                    yield f"{definition.where}: note: {said}"
+            for said in _near_misses(
+                definition.listed, _USUAL_FIELDS | set(BEHAVIOUR[section]), "goes out in the list"
+            ):
+                yield f"{definition.where}: note: {said}"
+    names = {key for definitions in profile.sections.values() for key in definitions}
+    names |= {key for step in profile.steps for section in SECTIONS for key in getattr(step, section, ())}
+    states = {"start"} | {str(getattr(step, "name", "")) for step in profile.steps if step.keyword == "state"}
+    can_change = any(getattr(step, "server", None) for step in profile.steps)
+    eras: set[str] = {era for era, versions in profile.settings.by_era.items() if versions or can_change}
+    for rule in profile.rules:
+        yield from (f"rule {rule.name}: note: {said}" for said in _notes_on_rule(rule, names, states, eras))
+
+
+def _notes_on_rule(rule: Rule, names: set[str], states: set[str], eras: set[str]) -> Iterator[str]:
+    when = rule.when
+    yield from _near_misses(when.method or (), _METHODS, "is no method of MCP's")
+    yield from _near_misses(when.name or (), names, "is not defined")
+    yield from _near_misses(when.state or (), states, "is a state that no step enters")
+    for expected in (*when.match.values(), *when.headers.values()):
+        if isinstance(expected.operand, dict) and len(expected.operand) == 1:
+            yield from _near_misses(expected.operand, set(OPERATORS), "is compared as data")
+    if when.session not in (None, "none") and "handshake" not in eras:
+        yield "it needs a session, and only the stateless revision is offered"
+
+
+def _near_misses(given: Iterable[str], known: set[str], what: str) -> Iterator[str]:
+    for word in given:
+        if word not in known and "*" not in word and (meant := closest(word, known, 0.74)):
+            yield f"`{word}` {what}; did you mean `{meant}`?"
