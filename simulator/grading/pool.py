@@ -13,9 +13,10 @@ from simulator.grading.patience import Patience
 from simulator.grading.plan import Planned
 from simulator.reports.case import Case
 
-_ATTEMPTS = 3
 # An action that lost this share of its timeout to a busy machine may have gone wrong for that reason alone.
-_DOUBTFUL_SHARE = 1 / 3
+_DOUBTFUL_SHARE = 1 / 4
+# The client's own timers run on regardless, so the second try has a timeout this many times as long.
+_ALLOWANCE = 3
 
 
 def processors() -> int:
@@ -58,22 +59,24 @@ class Pool:
                 workers.create_task(work())
 
     async def _play_until_sure(self, planned: Planned) -> Case:
-        needs_new_driver = False
-        for _ in range(_ATTEMPTS):
+        timeout, needs_new_driver = self._timeout, False
+        while True:
             try:
                 driver = await self._take_driver(is_new=needs_new_driver)
             except DriverError as error:
                 return Case(planned.name, planned.profile.name, planned.transport, error=str(error))
             patience, was_used = Patience(driver), driver.connections > 0
-            case = await play_case(planned.profile, planned.transport, driver, timeout=self._timeout, patience=patience)
+            case = await play_case(planned.profile, planned.transport, driver, timeout=timeout, patience=patience)
             case.name, self.logs[planned.name] = planned.name, driver.take_log()
             self._idle.append(driver)
-            # What an earlier case left running may be the cause of a crash.
-            needs_new_driver = was_used and any(action.outcome == "crash" for action in case.actions)
-            was_starved = case.status != "pass" and patience.most_lost >= _DOUBTFUL_SHARE * self._timeout
-            if not (needs_new_driver or was_starved):
-                break
-        return case
+            was_starved = case.status != "pass" and patience.most_lost >= _DOUBTFUL_SHARE * timeout
+            if was_used and any(action.outcome == "crash" for action in case.actions):
+                # What an earlier case left running may be the cause.
+                needs_new_driver = True
+            elif was_starved and timeout == self._timeout:
+                timeout *= _ALLOWANCE
+            else:
+                return case
 
     async def _take_driver(self, *, is_new: bool = False) -> DriverProcess:
         while self._idle and not is_new:

@@ -21,7 +21,7 @@ def start_children(path):
     draft.replace(path)
 
 
-def call(name, arguments):
+def call(name, arguments, timeout):
     """The outcome, or None for none."""
     if name == "scripted":
         # Each call uses up a line of the file, but for the last.
@@ -42,7 +42,7 @@ def call(name, arguments):
                 thaw = f"import os, time; time.sleep({arguments['seconds']}); os.kill(os.getppid(), {signal.SIGCONT:d})"
                 subprocess.Popen([sys.executable, "-S", "-c", thaw])
             os.kill(os.getpid(), signal.SIGSTOP)
-            return {"outcome": "ok"}
+            return {"outcome": "ok" if timeout >= arguments.get("needs", 0) else "error"}
         case "spin":
             while True:
                 pass
@@ -59,6 +59,7 @@ if __name__ == "__main__":
     say(format=1, client="puppet 1.0")
     for line in sys.stdin:
         action = json.loads(line)
-        report = call(action["name"], action["arguments"]) if action["action"] == "call" else {"outcome": "ok"}
+        is_call = action["action"] == "call"
+        report = call(action["name"], action["arguments"], action["timeout"]) if is_call else {"outcome": "ok"}
         if report is not None:
             say(id=action["id"], **report)

@@ -175,6 +175,12 @@ def test_time_in_which_a_driver_cannot_run_is_not_counted():
 
 
 @posix_only
+def test_a_case_that_was_starved_is_played_again_with_more_time():
+    assert grade("--timeout", "1s", *profile("freeze", seconds=1, needs=3)) == 0
+    assert cases()[0]["status"] == "pass"
+
+
+@posix_only
 def test_a_driver_that_never_gets_to_run_is_not_blamed_for_a_hang():
     assert grade("--timeout", "25ms", *profile("freeze")) == 1
     assert "the driver could run for only" in cases()[0]["error"]
