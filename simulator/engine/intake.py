@@ -93,6 +93,7 @@ def serve(exchange: Exchange) -> Reply | Work[Reply]:
         raise exchange.refusal
     if exchange.method is None:
         if isinstance(exchange.message, list):
+            _check_batch(exchange, exchange.message)
             return _serve_batch(exchange, exchange.message)
         _take_response(exchange)
         return Reply(status=202)
@@ -160,12 +161,15 @@ def _listen(exchange: Exchange, granted: Json) -> Reply:
     return Reply(listener.addressed(acknowledgement), on_open=on_open)
 
 
-def _serve_batch(batch: Exchange, messages: list[Any]) -> Work[Reply]:
+def _check_batch(batch: Exchange, messages: list[Any]) -> None:
     if batch.revision is None or not batch.revision.batches:
         allowed = " and ".join(name for name, revision in REVISIONS.items() if revision.batches)
         raise invalid(f"Invalid request: batches exist only in a session of revision {allowed}")
     if not 0 < len(messages) <= limits.BATCH_MESSAGES:
         raise invalid(f"Invalid request: a batch holds from 1 to {limits.BATCH_MESSAGES} messages")
+
+
+def _serve_batch(batch: Exchange, messages: list[Any]) -> Work[Reply]:
     detail = {"batch": batch.exchange_number} | (batch.pipe.identity if batch.pipe else {})
     replies: dict[int, Any] = {}
     progress = Signal()
