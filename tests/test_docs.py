@@ -140,6 +140,17 @@ def test_a_python_example_runs(source, mcp_simulator, my_app):
     assert tests or names["server"].url
 
 
+MY_CLIENT = """
+import asyncio, sys
+from simulator.host import Client
+
+async def main():
+    async with Client(sys.argv[1]) as client:
+        for text in "abc":
+            await client.call("echo", {"text": text})
+
+asyncio.run(main())
+"""
 COMMANDS = {
     f"{page}: {shlex.join(words[1:])}": words[1:]
     for page in PAGES
@@ -154,6 +165,8 @@ def test_a_command_runs(words, tutorial, tmp_path):
     shutil.copy(tutorial[0], tmp_path / "lost-order.yaml")
     (tmp_path / "my-profile.yaml").write_text("extends: slow-initialize")
     shutil.copy(ROOT / "examples" / "drivers" / "reference.py", tmp_path / "driver.py")
+    (tmp_path / "my_client.py").write_text(MY_CLIENT)
+    shutil.copy(next((ROOT / "tests").rglob("*format-1*.jsonl")), tmp_path / "journal.jsonl")
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("node_modules"))
     command, *options = words
     if command == "serve":
@@ -168,8 +181,8 @@ def test_a_command_runs(words, tutorial, tmp_path):
         if "--baseline" in options and "--update-baseline" not in options:
             run(*COMMAND, "grade", "--update-baseline", *options, cwd=tmp_path)
     ended = subprocess.run([*COMMAND, command, *options], cwd=tmp_path, capture_output=True, encoding="utf-8")
-    # Some examples grade a client that is meant to fail.
-    assert ended.returncode in ((0, 1) if command == "grade" else (0,)), ended.stdout + ended.stderr
+    # Some examples judge a client that is meant to fail.
+    assert ended.returncode in ((0, 1) if command in ("grade", "report") else (0,)), ended.stdout + ended.stderr
     assert ended.stdout and "Traceback" not in ended.stderr
 
 
