@@ -7,7 +7,7 @@ from pathlib import Path
 
 from simulator.cli.options import UsageError
 from simulator.cli.report_options import add_report_options, write_reports
-from simulator.grading import DEFAULT_TIMEOUT, DriverError, scorecard
+from simulator.grading import DriverError, scorecard
 from simulator.grading.baseline import Baseline, BaselineError
 from simulator.grading.plan import TRANSPORTS, plan
 from simulator.grading.pool import processors
@@ -18,6 +18,8 @@ from simulator.reports.terminal import harmless, wants_colour
 
 # A case mostly waits. One loop carries all their servers, which sets the upper bound.
 _JOBS_PER_PROCESSOR, _MOST_JOBS = 4, 16
+# Not 3s, which is when an EventSource reconnects: the call after a timeout would race it.
+_TIMEOUT = 4.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=_seconds,
-        default=DEFAULT_TIMEOUT,
+        default=_TIMEOUT,
         metavar="DURATION",
         help="the client's deadline for one request; four times it is a hang (default: %(default)gs)",
     )
@@ -77,7 +79,7 @@ def _grade(arguments: argparse.Namespace) -> int:
     planned = {each.name: each for each in plan(arguments.profile, arguments.transport)}
     run = Run(list(planned.values()), arguments.driver, arguments.timeout, arguments.time_limit, arguments.jobs, gate)
     cases = run.play()
-    timeout = [] if arguments.timeout == DEFAULT_TIMEOUT else ["--timeout", f"{arguments.timeout * 1000:.0f}ms"]
+    timeout = [] if arguments.timeout == _TIMEOUT else ["--timeout", f"{arguments.timeout * 1000:.0f}ms"]
     for case in cases:
         case.reproduce = planned[case.name].reproduce([*timeout, "--", *arguments.driver])
     title = run.client or harmless(" ".join(arguments.driver))
