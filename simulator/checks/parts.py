@@ -67,9 +67,8 @@ class Exchange:
     cut: Json | None = None
     hung_up: Json | None = None
     stream_closed: Json | None = None
-    # The client's `notifications/cancelled` for it; and on that notification, the request that it names.
+    # The client's `notifications/cancelled` for it.
     cancellation: "Exchange | None" = None
-    cancels: "Exchange | None" = None
     # Its reply was cut short or garbled on the way out.
     is_spoiled = False
     # The cut was a proper end, so all that was sent before it has arrived.

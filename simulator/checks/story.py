@@ -147,7 +147,7 @@ class _Reader:
                 for uri in listened_to(exchange.message):
                     self._listens[exchange.transport, uri] = exchange
         elif exchange.method == "notifications/cancelled":
-            request = exchange.cancels = self._by_id.get((scopes[0], encode(exchange.params.get("requestId"))))
+            request = self._by_id.get((scopes[0], encode(exchange.params.get("requestId"))))
             if request is not None:
                 request.cancellation = request.cancellation or exchange
 
@@ -251,18 +251,18 @@ class _Reader:
                 exchange.acknowledged = listened_to(entry["message"])
 
     def _step(self, entry: Json, exchange: Exchange | None) -> None:
-        step, effect = entry["step"], entry["effect"]
+        step = entry["step"]
         if step == "change":
             self._story.changes.append(entry)
         elif step == "restart":
             self._cut_owed(entry, list(self._owed))
         elif step == "frame" and exchange is not None:
-            settings = effect.split(", ")
+            settings = entry.get("settings", ())
             exchange.is_spoiled |= "cut" in settings or "bad_utf8" in settings
             if exchange.conversation is not None and "pause" in settings:
                 exchange.conversation.is_paced = True
         elif step == "close":
-            how, _, what = effect.partition(": the ")
+            how, what = entry.get("how"), entry.get("what")
             self._closes_cleanly[entry.get("rule")] = how == "clean"
             # A client cannot tell a channel that has gone silent from a slow reply.
             if how != "silent" and what == "replies":

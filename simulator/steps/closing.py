@@ -57,13 +57,18 @@ class Close(Step):
         exchange = firing.exchange
         what = self.what or ("reply" if exchange is not None else "events")
         if what == "listener":
-            firing.note("the listener")
+            firing.note("the listener", what=what)
             firing.engine.uptime.go_down(self.duration, firing.cause)
             firing.engine.uptime.cut_connections(firing.cause)
         elif what in ("reply", "replies"):
             owed = [firing.request] if what == "reply" else _owed(firing)
             is_owed = what == "reply" and not firing.request.is_answered
-            firing.note(f"{self.how}: the {what}", **(firing.request.without_the_fault() if is_owed else {}))
+            firing.note(
+                f"{self.how}: the {what}",
+                how=self.how,
+                what=what,
+                **(firing.request.without_the_fault() if is_owed else {}),
+            )
             for each in owed:
                 self._close_reply(firing, each)
         else:
@@ -73,7 +78,7 @@ class Close(Step):
                 idle = firing.engine.uptime.drop_idle_connections("reset" if self.how == "reset" else "fin")
             if not channels and not idle:
                 raise Skip(f"no {'connection' if what == 'connection' else 'HTTP event stream'} is open")
-            firing.note(f"{self.how}: the {what}")
+            firing.note(f"{self.how}: the {what}", how=self.how, what=what)
             for channel in channels:
                 self._close(firing, channel, connection=what == "connection")
         if exchange is not None and what != "events":

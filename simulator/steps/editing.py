@@ -101,7 +101,7 @@ class Frame(Step):
         exchange = _unanswered(firing)
         exchange.refuse_in_batch()
         given = {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
-        firing.note(", ".join(given))
+        firing.note(", ".join(given), settings=list(given))
         if "line_end" in given:
             given["line_end"] = _LINE_ENDS[self.line_end]
         if self.multiline or self.comments:
