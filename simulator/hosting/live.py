@@ -37,7 +37,6 @@ class LiveServer:
         self.listeners: list[Callable[[Json], None]] = []
         self.on_error: Callable[[str], None] | None = None
         self.on_availability: Callable[[bool], None] | None = None
-        self.resets = 0
         self._advancing = asyncio.Lock()
         self._fired_before_reset: set[str] = set()
         self._rules_added = 0
@@ -64,7 +63,6 @@ class LiveServer:
         self.stop()
         if was_down and self.on_availability is not None:
             self.on_availability(True)
-        self.resets += 1
         self._rules_added = 0
         self.engine = self._new_engine()
         # An error of ours must still fail the test.
