@@ -30,7 +30,7 @@ async def on_message(message):
 
 
 async def on_progress(progress, total, message):
-    say(event="progress", progress=progress)
+    """Only a call that has a callback asks for progress."""
 
 
 @asynccontextmanager

@@ -26,7 +26,7 @@ async def on_message(message):
 
 
 async def on_progress(progress, total, message):
-    say(event="progress", progress=progress)
+    """Only a call that has a callback asks for progress."""
 
 
 async def listen(client, uri, task_status):

@@ -12,7 +12,8 @@ const SAMPLE = { role: "assistant", content: { type: "text", text: "sampled" }, 
 
 await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, token, timeout }) => {
   const options = { timeout: timeout * 1000 };
-  const onprogress = ({ progress }) => say({ event: "progress", progress });
+  // Only a call that has a callback asks for progress.
+  const onprogress = () => {};
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const transports = {
     stdio: () => new StdioClientTransport({ command: command[0], args: command.slice(1) }),

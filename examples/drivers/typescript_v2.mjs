@@ -36,7 +36,8 @@ await serve(installed("@modelcontextprotocol/client"), (settings) => {
     resources: async () => (await client.listResources(undefined, options)).resources.map((resource) => resource.uri),
     prompts: async () => (await client.listPrompts(undefined, options)).prompts.map((prompt) => prompt.name),
   };
-  const callOptions = { ...options, onprogress: ({ progress }) => say({ event: "progress", progress }) };
+  // Only a call that has a callback asks for progress.
+  const callOptions = { ...options, onprogress: () => {} };
 
   return {
     connect: () => client.connect(newTransport(settings, headers), options),
