@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 INSTALL_ENVIRONMENTS := $(BIN)/python -m tests.harness.install_environments
 
-.PHONY: run test lint bench picture clients clean
+.PHONY: run test lint bench scorecard picture clients clean
 
 run: $(VENV)/.installed
 	@$(BIN)/mcp-simulator serve --profile $(PROFILE) $(ARGS)
@@ -27,6 +27,9 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	@$(INSTALL_ENVIRONMENTS) tools python-v2 peers
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+scorecard: clients
+	@$(BIN)/python -m benchmarks.scorecard
 
 picture: clients
 	$(BIN)/python -m tests.web.picture

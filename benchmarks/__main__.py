@@ -1,18 +1,14 @@
 """Measures the simulator against its peers and its targets."""
 
 import argparse
-import os
-import platform
-import re
-import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
 from benchmarks import against_peers, as_fixture, at_scale
 from benchmarks.messages import WrongReply
+from benchmarks.pages import machine, write_results
 from benchmarks.results import FULL, SMOKE, table
 from tests.harness import environments
 
@@ -28,15 +24,6 @@ PARTS = {
     "checks": at_scale.checks,
 }
 PAGE = environments.ROOT / "docs/benchmarks.md"
-RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
-
-
-def machine() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    node = subprocess.check_output([environments.node(), "--version"], text=True).strip().removeprefix("v")
-    hardware = f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}"
-    return f"{platform.system()} on {hardware}, with Python {platform.python_version()} and Node {node}"
 
 
 def main() -> None:
@@ -58,8 +45,7 @@ def main() -> None:
     conditions = f"Other work took {other_work:.0f}% of the CPU before the run."
     print(f"{table(rows, aligned=True)}\n\n{conditions}")
     if arguments.write:
-        results = f"Measured on {machine()}. {conditions}\n\n{table(rows, aligned=False)}\n"
-        PAGE.write_text(RESULTS.sub(lambda _: results, PAGE.read_text("utf-8")), "utf-8")
+        write_results(PAGE, f"Measured on {machine()}. {conditions}\n\n{table(rows, aligned=False)}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import TypeVar
 
+from benchmarks.pages import markdown_table
+
 SampleT = TypeVar("SampleT")
 
 
@@ -75,7 +77,5 @@ def figure(value: float) -> str:
 
 
 def table(rows: Iterable[Row], *, aligned: bool) -> str:
-    """In Markdown."""
-    lines = [["Measure", "Result", "Must reach", "Goal", "Detail"], ["---"] * 5, *(row.cells() for row in rows)]
-    widths = [max(map(len, column)) if aligned else 0 for column in zip(*lines, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    header = ["Measure", "Result", "Must reach", "Goal", "Detail"]
+    return markdown_table(header, (row.cells() for row in rows), aligned=aligned)

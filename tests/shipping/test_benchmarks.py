@@ -5,9 +5,10 @@ import sys
 import psutil
 import pytest
 
-from benchmarks.__main__ import PAGE, RESULTS
+from benchmarks.__main__ import PAGE
 from benchmarks.http_load import load
 from benchmarks.messages import Echo, WrongReply
+from benchmarks.pages import RESULTS
 from benchmarks.results import Target, compared, interleaved
 from benchmarks.stdio_load import launched
 from simulator import Simulator

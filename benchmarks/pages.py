@@ -1,0 +1,30 @@
+"""Putting measured results into a page of the manual."""
+
+import os
+import platform
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tests.harness import environments
+
+RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
+
+
+def write_results(page: Path, results: str) -> None:
+    page.write_text(RESULTS.sub(lambda _: f"{results}\n", page.read_text("utf-8")), "utf-8")
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, aligned: bool = False) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    widths = [max(map(len, column)) if aligned else 0 for column in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    node = subprocess.check_output([environments.node(), "--version"], text=True).strip().removeprefix("v")
+    hardware = f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}"
+    return f"{platform.system()} on {hardware}, with Python {platform.python_version()} and Node {node}"

@@ -1,0 +1,97 @@
+"""Grades the official SDKs on each transport, and puts the results in docs/scorecard.md."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from benchmarks.pages import machine, markdown_table, write_results
+from simulator.hosting.launching import own_command
+from tests.harness import environments
+
+PAGE = environments.ROOT / "docs/scorecard.md"
+REPORTS = environments.CLIENTS / "scorecard"
+_DRIVERS = environments.ROOT / "examples/drivers"
+_TRANSPORTS = ("stdio", "http", "sse")
+_STATUSES = ("pass", "warn", "fail", "skipped", "error")
+
+
+@dataclass(frozen=True)
+class Graded:
+    client: str
+    transport: str
+    seconds: float
+    report: dict
+
+
+def drivers(scratch: Path) -> Iterator[tuple[str, str, list]]:
+    """Each SDK's environment, its package and version, and the command of its driver."""
+    for name in ("python-v1", "python-v2"):
+        driver = _DRIVERS / f"{name.replace('-', '_')}.py"
+        yield name, environments.PYTHON_PACKAGES[name][0], [environments.python(name), driver]
+    for name in ("typescript-v1", "typescript-v2"):
+        project = environments.node_project(name, scratch / name, *_DRIVERS.glob("*.mjs"))
+        driver = project / f"{name.replace('-', '_')}.mjs"
+        yield name, environments.NODE_PACKAGES[name][0], [environments.node(), driver]
+
+
+def grade(client: str, driver: Sequence, transport: str, report: Path, *options: str) -> Graded:
+    report.unlink(missing_ok=True)
+    outputs = ["--json", str(report), "--html", str(report.with_suffix(".html"))]
+    command = own_command("grade", "--transport", transport, *outputs, *options, "--")
+    started = time.perf_counter()
+    subprocess.run([*command, *driver], stdout=subprocess.DEVNULL)
+    return Graded(client, transport, time.perf_counter() - started, json.loads(report.read_text("utf-8")))
+
+
+def totals(runs: Sequence[Graded]) -> str:
+    rows = []
+    for run in runs:
+        counts = [str(run.report["summary"][status]) for status in _STATUSES]
+        rows.append([f"`{run.client}`", run.transport, *counts, f"{run.seconds:.0f} s"])
+    return markdown_table(["Client", "Transport", *_STATUSES, "Time"], rows)
+
+
+def findings(runs: Sequence[Graded], verdict: str) -> str:
+    """For each reason for that verdict, how many of each client's cases have it."""
+    clients = list(dict.fromkeys(run.client for run in runs))
+    counts = defaultdict(lambda: dict.fromkeys(clients, 0))
+    for run in runs:
+        for case in run.report["cases"]:
+            for reason in _reasons(case, verdict):
+                counts[reason][run.client] += 1
+    rows = [[reason, *(str(count or "") for count in counts[reason].values())] for reason in sorted(counts)]
+    return markdown_table([f"Cases with a `{verdict}`", *(f"`{client}`" for client in clients)], rows)
+
+
+def _reasons(case: dict, verdict: str) -> set[str]:
+    checks = {f"`{each['check']}`" for each in case["verdicts"] if each["verdict"] == verdict}
+    outcomes = {each["outcome"] for each in case["actions"] if each["verdict"] == verdict}
+    return checks | {f"A {each}" if each in ("hang", "crash") else "An unmet expectation" for each in outcomes}
+
+
+def main() -> None:
+    REPORTS.mkdir(parents=True, exist_ok=True)
+    runs = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, client, driver in list(drivers(Path(scratch))):
+            for transport in _TRANSPORTS:
+                print(f"Grading {client} on {transport}...", file=sys.stderr)
+                runs.append(grade(client, driver, transport, REPORTS / f"{name}-{transport}.json"))
+    parts = [f"Measured on {machine()}.", totals(runs), findings(runs, "fail"), findings(runs, "warn")]
+    write_results(PAGE, "\n\n".join(parts))
+    print(f"Wrote {PAGE}. The reports are in {REPORTS}.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except pytest.skip.Exception as error:
+        sys.exit(f"Nothing was graded: {error}")
