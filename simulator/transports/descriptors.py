@@ -1,9 +1,13 @@
 """A process's own stdio, for the server and the relay alike. The relay must start fast: import little here."""
 
 import os
+import select
 import sys
+import time
+from collections.abc import Iterator
 
 STDIN, STDOUT, STDERR = 0, 1, 2
+_BURST_GAP_SECONDS = 0.0002
 
 
 def use_binary_mode() -> None:
@@ -12,6 +16,19 @@ def use_binary_mode() -> None:
 
         for descriptor in (STDIN, STDOUT, STDERR):
             msvcrt.setmode(descriptor, os.O_BINARY)
+
+
+def stdin_chunks() -> Iterator[bytes]:
+    """To its end. During a burst the next one is polled for, since to sleep and be woken costs more than a call."""
+    is_burst = False
+    while True:
+        burst_ends = time.perf_counter() + _BURST_GAP_SECONDS
+        while is_burst and not select.select((STDIN,), (), (), 0)[0] and time.perf_counter() < burst_ends:
+            os.sched_yield()
+        if not (data := read_stdin()):
+            return
+        is_burst = os.name == "posix" and time.perf_counter() < burst_ends
+        yield data
 
 
 def read_stdin() -> bytes:
@@ -37,8 +54,6 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 def _wait_until_ready(reading: list[int], writing: list[int]) -> None:
     """Some hosts hand their children non-blocking pipes."""
-    import select
-
     select.select(reading, writing, [])
 
 

@@ -88,7 +88,7 @@ class StdioHost:
         self.exit(130)
 
     def _read(self, launch: Launch) -> None:
-        while data := descriptors.read_stdin():
+        for data in descriptors.stdin_chunks():
             self._turn(launch.feed, data)
         self._turn(launch.stdin_closed)
 
