@@ -5,6 +5,7 @@ import sys
 import psutil
 import pytest
 
+from benchmarks import scorecard
 from benchmarks.__main__ import PAGE
 from benchmarks.http_load import load
 from benchmarks.messages import Echo, WrongReply
@@ -53,3 +54,14 @@ def test_every_part_runs_and_has_its_rows_in_the_docs():
     output = run(sys.executable, "-X", "utf8", "-m", "benchmarks", "--smoke", cwd=ROOT)
     documented = RESULTS.search(PAGE.read_text("utf-8"))[0]
     assert output.count("\n|") + 1 == documented.count("\n|")
+
+
+def test_the_scorecard_counts_what_grade_found_and_is_of_the_pinned_clients(tmp_path):
+    drivers = list(scorecard.drivers(tmp_path))
+    assert all(f"| `{client}` | http |" in scorecard.PAGE.read_text("utf-8") for _, client, _ in drivers)
+
+    _, client, driver = drivers[-1]
+    runs = [scorecard.grade(client, driver, "http", tmp_path / "report.json", "-p", "healthy", "-p", "session-expiry")]
+    assert f"| `{client}` | http | 1 | 0 | 1 | 0 | 0 |" in scorecard.totals(runs)
+    assert scorecard.findings(runs, "fail").splitlines()[2:] == ["| `reinitializes-after-expiry` | 1 |"]
+    assert scorecard.findings(runs, "warn").splitlines()[2:] == ["| An unmet expectation | 1 |"]
