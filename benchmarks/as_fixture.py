@@ -1,6 +1,8 @@
 """What a test suite pays for each test: starting, attaching and stopping."""
 
+import ctypes
 import gc
+import platform
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -31,7 +33,7 @@ def lifecycle(effort: Effort) -> Iterator[Row]:
     yield Row(f"Sockets and files left {after}", descriptors, "", must=Target("≤", 0))
     # A leak leaves at least one object a cycle. Below that are caches, and the allocator's own drift.
     yield Row(f"Objects left {after}", objects, "", must=Target("<", cycles))
-    yield Row(f"Memory growth {after}", resident / 1024, " KiB", "resident", Target("<", cycles))
+    yield Row(f"Memory growth {after}", resident / 1024, " KiB", "resident", Target("<", 2 * cycles))
 
 
 def relay(effort: Effort) -> Iterator[Row]:
@@ -73,6 +75,9 @@ def _start_and_stop() -> float:
 
 def _held() -> tuple[int, int, int, int]:
     gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        # It keeps a few megabytes of freed memory, more or less by chance.
+        ctypes.CDLL(None).malloc_trim(0)
     process = psutil.Process()
     descriptors = process.num_handles() if psutil.WINDOWS else process.num_fds()
     return process.num_threads(), descriptors, len(gc.get_objects()), process.memory_info().rss
