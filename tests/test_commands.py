@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -132,3 +133,44 @@ def test_the_config_for_http_names_the_command_that_serves_it(capsys):
     entry = {"type": "http", "url": "http://127.0.0.1:9000/mcp"}
     assert json.loads(printed.out) == {"mcpServers": {"session-expiry-idle": entry}}
     assert "mcp-simulator serve -p session-expiry:idle --port 9000" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("argv", "said"),
+    [
+        (["config", "--port", "9000"], "--port is for `--transport http` or `sse`"),
+        (["config", "-p", "mixed.yaml"], "no one transport suits all the rules of mixed"),
+        (["config", "-p", "mixed.yaml", "--transport", "http"], "no one transport suits all the rules of mixed"),
+        (["demo", "mixed.yaml"], "no one transport suits all the rules of mixed"),
+        (["config", "-p", "exits.yaml", "--transport", "http"], "it needs stdio; use `--transport stdio`"),
+    ],
+    ids=str,
+)
+def test_a_transport_that_cannot_work_is_refused_with_a_way_out(argv, said, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exits, refuses = "{when: {method: ping}, do: {exit: 1}}", "{when: {http: GET}, do: {reply: {status: 502}}}"
+    (tmp_path / "exits.yaml").write_text(f"rules: [{exits}]")
+    (tmp_path / "mixed.yaml").write_text(f"rules: [{exits}, {refuses}]")
+    assert main(argv) == 2
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("origin", ["app.example", "app.example:3000", "https://app.example/page"])
+def test_an_origin_that_no_browser_would_send_is_refused(origin, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", "--allow-origin", origin])
+    assert "expected * or an origin such as https://app.example" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a closed pipe is another error elsewhere")
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_failed_grade_is_status_1_though_nobody_reads_it(unbuffered, tmp_path):
+    driver = [sys.executable, "-m", "simulator.host.driver", "--naive"]
+    options = ["-p", "session-expiry", "--transport", "http", "--timeout", "1m", "--json", tmp_path / "report.json"]
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as closed:
+        environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+        ended = subprocess.run([*COMMAND, "grade", *options, "--", *driver], stdout=closed, env=environment)
+    assert ended.returncode == 1
+    assert json.loads((tmp_path / "report.json").read_bytes())["summary"]["fail"] == 1

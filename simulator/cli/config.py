@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import shlex
 import sys
 import tempfile
@@ -13,28 +12,30 @@ from simulator.cli.options import (
     UsageError,
     add_profile_options,
     chosen_profile,
+    chosen_transport,
     port_number,
-    require_transport,
 )
-from simulator.hosting.launching import own_command
+from simulator.hosting.launching import config_key, own_command
 from simulator.profile.profile import Profile
+
+# In order of preference.
+_TRANSPORTS = ("stdio", "http", "sse")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_profile_options(parser)
-    parser.add_argument(
-        "--transport", choices=("stdio", "http", "sse"), help="default: stdio, if the profile can fire there"
-    )
+    parser.add_argument("--transport", choices=_TRANSPORTS, help="default: stdio, if the profile can fire there")
     parser.add_argument("--port", type=port_number, default=DEFAULT_PORT, help=f"of `serve` (default: {DEFAULT_PORT})")
     parser.add_argument("--state", type=Path, metavar="FILE", help="on stdio; one is chosen if the profile needs it")
 
 
 def run(arguments: argparse.Namespace) -> int:
     profile = chosen_profile(arguments)
-    transport = arguments.transport or next(each for each in ("stdio", "http", "sse") if each in profile.transports)
-    require_transport(profile, transport)
-    key, options = re.sub(r"[^A-Za-z0-9_-]+", "-", profile.name).strip("-") or "simulator", _options(arguments, profile)
+    transport = chosen_transport(profile, arguments.transport, _TRANSPORTS)
+    key, options = config_key(profile.name), _options(arguments, profile)
     if transport == "stdio":
+        if arguments.port != DEFAULT_PORT:
+            raise UsageError("--port is for `--transport http` or `sse`; this entry would be for stdio")
         state = arguments.state
         if state is None and any(part.spans_launches for part in profile.parts):
             state = Path(tempfile.gettempdir()) / f"mcp-simulator-{key}.state.json"

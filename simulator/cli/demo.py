@@ -4,7 +4,7 @@ import argparse
 import shutil
 import sys
 
-from simulator.cli.options import UsageError, add_params_option, require_transport
+from simulator.cli.options import UsageError, add_params_option, chosen_transport
 from simulator.loading import load_for_drive
 from simulator.reports.demo import render_demo, render_opening
 from simulator.reports.demo_layout import Screen
@@ -32,8 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     profile = load_for_drive(arguments.profile, dict(arguments.set))
     if not profile.drive.actions:
         raise UsageError(f"{profile.name} has no `drive`, so there is nothing for the clients to do")
-    transport = arguments.transport or next((each for each in _TRANSPORTS if each in profile.transports), "http")
-    require_transport(profile, transport)
+    transport = chosen_transport(profile, arguments.transport, _TRANSPORTS)
     screen = Screen(
         width=max(_NARROWEST, shutil.get_terminal_size((_WIDTH_IN_A_PIPE, 0)).columns),
         colour=wants_colour(sys.stdout),

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from simulator.cli.options import UsageError
-from simulator.cli.report_options import add_report_options, write_reports
+from simulator.cli.report_options import add_report_options, despite_a_closed_pipe, write_reports
 from simulator.grading import DriverError, scorecard
 from simulator.grading.baseline import Baseline, BaselineError
 from simulator.grading.plan import TRANSPORTS, plan
@@ -83,23 +83,22 @@ def _grade(arguments: argparse.Namespace) -> int:
     for case in cases:
         case.reproduce = planned[case.name].reproduce([*timeout, "--", *arguments.driver])
     title = run.client or harmless(" ".join(arguments.driver))
-    try:
+    with despite_a_closed_pipe():
         _print(cases, run, arguments.verbose)
         print(f"{title}: {len(cases)} of {len(planned)} cases in {time.monotonic() - began:.0f}s")
-    finally:
-        # A closed pipe must not cost the files.
-        if arguments.update_baseline and not run.was_interrupted:
-            baseline.update(cases)
-        write_reports(arguments, cases, title)
+    if arguments.update_baseline and not run.was_interrupted:
+        baseline.update(cases)
+    write_reports(arguments, cases, title)
     if run.was_interrupted:
         return 130
     if all(case.skipped for case in cases):
         print("mcp-simulator: the client met none of these faults, so nothing was graded", file=sys.stderr)
         return 1
-    if gate:
-        print(scorecard.against_baseline(cases, gate, wants_colour(sys.stdout)))
-    elif baseline:
-        print(f"Recorded in {harmless(baseline.path)}.")
+    with despite_a_closed_pipe():
+        if gate:
+            print(scorecard.against_baseline(cases, gate, wants_colour(sys.stdout)))
+        elif baseline:
+            print(f"Recorded in {harmless(baseline.path)}.")
     return int(any(baseline.regressions(case) if baseline else case.status in ("fail", "error") for case in cases))
 
 

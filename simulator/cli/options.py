@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,9 +53,19 @@ def chosen_profile(arguments: argparse.Namespace) -> "Profile":
     return load_profile(arguments.profile or "healthy", dict(arguments.set))
 
 
+def chosen_transport(profile: "Profile", wanted: str | None, preferred: Sequence[str]) -> str:
+    transport = wanted or next((each for each in preferred if each in profile.transports), preferred[0])
+    require_transport(profile, transport)
+    return transport
+
+
 def require_transport(profile: "Profile", transport: str) -> None:
+    if not profile.transports:
+        raise UsageError(
+            f"no one transport suits all the rules of {profile.name}: split it, or name its `transports` in the file"
+        )
     for part in profile.parts:
         if transport not in part.transports:
-            remedy = "use `mcp-simulator serve`" if transport == "stdio" else "use one of those"
+            remedy = "mcp-simulator serve" if transport == "stdio" else f"--transport {min(profile.transports)}"
             needed = " or ".join(sorted(part.transports))
-            raise UsageError(f"{part.name} cannot fire on {transport}: it needs {needed}; {remedy}")
+            raise UsageError(f"{part.name} cannot fire on {transport}: it needs {needed}; use `{remedy}`")

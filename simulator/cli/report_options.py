@@ -3,7 +3,8 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,15 +47,22 @@ def write_reports(arguments: argparse.Namespace, cases: Sequence["Case"], title:
         raise UsageError("; ".join(problems))
 
 
+@contextmanager
+def despite_a_closed_pipe() -> Iterator[None]:
+    """For printing. `| head` must neither lose the reports nor turn a failure into status 0."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def conclude(arguments: argparse.Namespace, cases: Sequence["Case"], title: str, preface: Sequence[str] = ()) -> int:
     """Prints the cases, writes their reports, and gives the exit status."""
     from simulator.reports.summary import render_cases
 
-    try:
-        print(*preface, render_cases(cases, colour=wants_colour(sys.stdout)), sep="\n\n", flush=True)
-    except BrokenPipeError:
-        # As under `| head`, which must neither lose the reports nor turn a failure into status 0.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with despite_a_closed_pipe():
+        print(*preface, render_cases(cases, colour=wants_colour(sys.stdout)), sep="\n\n")
     write_reports(arguments, cases, title)
     return int(any(case.status in ("fail", "error") for case in cases))
 

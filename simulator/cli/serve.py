@@ -60,6 +60,6 @@ def _greeting(serving: Serving, is_quiet: bool, colour: bool) -> Iterator[str]:
         yield f"{paint(harmless(part.name), 'bold', colour)}: {harmless(part.about.summary)}"
     if profile.transports == {"stdio"}:
         yield f"It fires only on stdio. Launch `mcp-simulator stdio --attach {service.url}` as the server."
-    elif "http" not in profile.transports:
+    elif "sse" in profile.transports and "http" not in profile.transports:
         yield f"It does not fire on /mcp. Connect to {service.url.removesuffix('mcp')}sse."
     yield f"Timeline: {origin}/{f'?token={serving.token}' if serving.is_token_made else ''}"

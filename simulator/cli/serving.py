@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import secrets
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -32,9 +33,17 @@ def add_serving_options(parser: argparse.ArgumentParser, default_port: int) -> N
         "--allow-origin",
         action="append",
         default=[],
+        type=_origin,
         metavar="ORIGIN",
         help="let browser clients from this origin use the MCP URLs, besides loopback ones; * allows all",
     )
+
+
+def _origin(text: str) -> str:
+    # A sandboxed frame or a local file sends `null`.
+    if not re.fullmatch(r"\*|null|[^/:*]+://[^/*]+/?", text):
+        raise argparse.ArgumentTypeError(f"expected * or an origin such as https://app.example, not {text!r}")
+    return text
 
 
 class Serving:

@@ -4,12 +4,12 @@ Every route under /page is private to the page. It is no part of the control API
 """
 
 import json
-import re
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from simulator.control.routes import MadeOnFirstUse, TheService, address_of
+from simulator.hosting.launching import config_key
 from simulator.protocol.jsonrpc import Json, encode
 from simulator.reports.html_files import BASE_POLICY, MEDIA_TYPES, static_files
 
@@ -51,6 +51,6 @@ async def configurations(request: Request, service: TheService, server: MadeOnFi
         "stdio": {"command": address["command"][0], "args": address["command"][1:]},
         "sse": {"type": "sse", "url": address["sse_url"]},
     }
-    key = re.sub(r"[^A-Za-z0-9_-]+", "-", server.profile.name).strip("-") or "simulator"
+    key = config_key(server.profile.name)
     usable = {transport: entry for transport, entry in entries.items() if transport in server.profile.transports}
     return json_response({each: json.dumps({"mcpServers": {key: entry}}, indent=2) for each, entry in usable.items()})

@@ -19,7 +19,7 @@ class JournalFile:
         self._path = path
         self._on_failure = on_failure
         self._stamp = {"pid": os.getpid()}
-        self.has_failed = False
+        self._has_failed = False
         try:
             is_cut_short = self._check_existing()
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
@@ -39,16 +39,13 @@ class JournalFile:
             return file.read(1) != b"\n"
 
     def write(self, entry: Json) -> None:
-        if self.has_failed:
+        if self._has_failed:
             return
         try:
             write_all(self._descriptor, encode(entry | self._stamp) + b"\n")
         except OSError as error:
-            self.has_failed = True
+            self._has_failed = True
             self._on_failure(self._explain(error))
-
-    def close(self) -> None:
-        os.close(self._descriptor)
 
     def _explain(self, error: OSError) -> str:
         return f"cannot write the journal {self._path}: {error.strerror}"

@@ -1,5 +1,6 @@
-"""The argv that starts this same installation."""
+"""What a host is given to reach this same installation."""
 
+import re
 import sys
 
 
@@ -10,3 +11,8 @@ def own_command(*arguments: str) -> list[str]:
 
 def attach_command(url: str) -> list[str]:
     return own_command("stdio", "--attach", url)
+
+
+def config_key(profile_name: str) -> str:
+    """Its name in an `mcpServers` file. Hosts make it part of tool names, which allow few characters."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", profile_name).strip("-") or "simulator"
