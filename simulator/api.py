@@ -19,6 +19,8 @@ from simulator.profile.values import SECOND, parse_duration
 from simulator.reports.timeline import plain_timeline
 
 __all__ = ["ProfileError", "Simulator", "SimulatorError"]
+# For pytest, which then shows a failure at the test's own line.
+__tracebackhide__ = True
 
 ProfileReference: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 ResultT = TypeVar("ResultT")
@@ -61,7 +63,11 @@ class Simulator:
     ) -> None:
         if clock not in ("real", "manual"):
             raise ValueError(f'clock must be "real" or "manual", not {clock!r}')
-        self._server = LiveServer(name, load_profile(profile, params), seed=seed, manual=clock == "manual")
+        try:
+            loaded = load_profile(profile, params)
+        except ProfileError as error:
+            raise ProfileError(error.where.replace("--set ", "params."), error.cause) from None
+        self._server = LiveServer(name, loaded, seed=seed, manual=clock == "manual")
         self._url: str | None = None
         # The other servers of the same test, for the checks that compare them.
         self._siblings: Sequence[Simulator] = ()
@@ -178,7 +184,6 @@ class Simulator:
 
     def assert_client_ok(self, *, strict: bool = False, ignore: Sequence[str] = ()) -> None:
         """Fails on any `fail` verdict, and if `strict` on any `warn`, but for the check ids in `ignore`."""
-        __tracebackhide__ = True
         from simulator.reports.verdicts import explain_failures
 
         bad, verdicts = ("fail", "warn") if strict else ("fail",), self.verdicts()
@@ -215,6 +220,9 @@ class Simulator:
             return asyncio.run_coroutine_threadsafe(work, self._running[1]).result()
         except ControlError as error:
             raise SimulatorError(str(error)) from None
+        except (ProfileError, TimeoutError) as error:
+            # The message says it all, and the frames of the other thread would bury it.
+            raise error.with_traceback(None) from None
 
 
 def _run(service: Service, started: "Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]]") -> None:

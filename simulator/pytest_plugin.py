@@ -27,6 +27,7 @@ def mcp_simulator(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Sim
     must_have_fired = []
 
     def start(*arguments: Any, must_fire: bool = True, **keywords: Any) -> Simulator:
+        __tracebackhide__ = True
         if servers:
             # Session ids follow from the name, and one that a client sends to the wrong server must not work.
             keywords.setdefault("name", f"server-{len(servers) + 1}")
