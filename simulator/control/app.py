@@ -1,8 +1,11 @@
 """The FastAPI application for every path that is not MCP."""
 
+from http import HTTPStatus
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from simulator import __version__
@@ -12,6 +15,8 @@ from simulator.hosting.live import ControlError
 from simulator.hosting.service import Service
 from simulator.profile.located import ProfileError
 from simulator.transports.web.routing import NoServer
+
+_WAYS = "MCP is at /mcp and /servers/NAME/mcp, and /control/openapi.json lists the control API's calls"
 
 
 def create_app(service: Service, token: str | None) -> ASGIApp:
@@ -39,6 +44,7 @@ def create_app(service: Service, token: str | None) -> ASGIApp:
         app.include_router(private.router, include_in_schema=False)
     for kind in (RequestValidationError, ProfileError, ControlError, NoServer):
         app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(HTTPException, _point_the_way)
     return Guard(app, service.access, token)
 
 
@@ -55,3 +61,11 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
     elif isinstance(error, NoServer):
         status = error.status
     return JSONResponse({"detail": detail.encode(errors="backslashreplace").decode()}, status)
+
+
+async def _point_the_way(request: Request, error: Exception) -> JSONResponse:
+    """A client that is given a wrong URL shows its user little but this body."""
+    assert isinstance(error, HTTPException)
+    is_unrouted = error.status_code in (404, 405) and error.detail == HTTPStatus(error.status_code).phrase
+    detail = f"{error.detail}. {_WAYS}" if is_unrouted else error.detail
+    return JSONResponse({"detail": detail}, error.status_code, error.headers)
