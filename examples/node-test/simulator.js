@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 
 const { MCP_SIMULATOR_URL = "http://127.0.0.1:8642/mcp", MCP_SIMULATOR_TOKEN } = process.env;
+const CONTROL_URL = process.env.MCP_SIMULATOR_CONTROL_URL ?? new URL("/control", MCP_SIMULATOR_URL);
 
 async function control(method, path, body) {
   const headers = { "content-type": "application/json" };
   if (MCP_SIMULATOR_TOKEN) headers.authorization = `Bearer ${MCP_SIMULATOR_TOKEN}`;
-  const url = new URL(`/control/${path}`, MCP_SIMULATOR_URL);
+  const url = `${CONTROL_URL}/${path}`;
   const response = await fetch(url, { method, headers, body: JSON.stringify(body) });
   const text = await response.text();
   assert.ok(response.ok, `${method} ${url} gave ${response.status}: ${text}`);
