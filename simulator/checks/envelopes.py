@@ -1,15 +1,33 @@
 """Checks on what every message must carry."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from simulator.checks.check import EVERY_REVISION, STATELESS, WITH_SESSIONS, Finding, check
 from simulator.checks.handshake import is_early, sessionless
-from simulator.checks.parts import SESSION_HEADER, VERSION_HEADER, Conversation, Exchange, listed_tools, next_after
+from simulator.checks.parts import (
+    SESSION_HEADER,
+    VERSION_HEADER,
+    Conversation,
+    Exchange,
+    listed_tools,
+    mapping,
+    next_after,
+)
 from simulator.checks.siblings import Siblings
 from simulator.checks.story import Story
 from simulator.protocol.jsonrpc import HEADER_MISMATCH, Json, flaw
 from simulator.protocol.revisions import REVISIONS
-from simulator.protocol.stateless import CLIENT_CAPABILITIES, PROTOCOL_VERSION, meta_of, mirrored_arguments
+from simulator.protocol.stateless import (
+    CLIENT_CAPABILITIES,
+    NAMED_METHODS,
+    PROTOCOL_VERSION,
+    from_header,
+    meta_of,
+    mirrored_arguments,
+    to_header,
+)
 
 STREAMABLE_SESSIONS = tuple(name for name in WITH_SESSIONS if name != WITH_SESSIONS[-1])
 SESSION_MANAGEMENT = "2025-11-25/basic/transports#session-management"
@@ -31,7 +49,7 @@ def sends_session_id(story: Story, _: Siblings) -> Iterator[Finding]:
     for exchange, session in sessionless(story):
         if session is None or not session.session_id or session.handshake is None or is_early(exchange, session):
             continue
-        if _is_part_of_a_session(exchange) and session.initialize is not None:
+        if _is_part_of_a_session(exchange, session) and session.initialize is not None:
             message = f"sent {exchange} without the id of {session}"
             yield Finding("fail", message, (session.initialize.head, exchange, exchange.answer))
     for session in story.sessions:
@@ -39,8 +57,11 @@ def sends_session_id(story: Story, _: Siblings) -> Iterator[Finding]:
             yield Finding("pass", "sent the session id on every request", session.exchanges[:2])
 
 
-def _is_part_of_a_session(exchange: Exchange) -> bool:
+def _is_part_of_a_session(exchange: Exchange, session: Conversation) -> bool:
     """Not so a health check, a look for the older transport, or what may come before or cancel `initialize`."""
+    # A stream's retry or a farewell may go out just after the client has rightly dropped a lost session's id.
+    if exchange.verb != "POST" and session.loss is not None and session.loss["seq"] < exchange.seq:
+        return False
     if exchange.verb == "GET":
         return VERSION_HEADER in exchange.headers
     return exchange.verb == "DELETE" or exchange.is_work or exchange.method == "notifications/initialized"
@@ -118,19 +139,39 @@ def mirrors_headers(story: Story, _: Siblings) -> Iterator[Finding]:
     for conversation in story.conversations:
         if conversation.number is not None or conversation.client.transport != "http":
             continue
-        tools: dict[str, Json] = {}
+        listings: defaultdict[str | None, list[tuple[int, Json]]] = defaultdict(list)
         for request in conversation.requests:
-            tools |= listed_tools(request)
-            cause = str(request.error.get("message"))
+            for name, tool in listed_tools(request).items():
+                listings[name].append((mapping(request.reply)["seq"], tool))
             if request.error.get("code") != HEADER_MISMATCH or "rule" in (request.reply or {}):
                 continue
-            # A client that has not been shown the annotation learns of it from this very error.
-            schema = tools.get(request.name or "", {}).get("inputSchema")
-            known = (header for header, _ in mirrored_arguments(schema, request.params.get("arguments")))
-            if any(header in cause.split() for header in ("Mcp-Method", "Mcp-Name", *known)):
-                yield Finding("fail", f"{request} was refused: {cause:.120}", (request, request.reply))
+            # A client that has not been shown the present annotation learns of it from this very error.
+            shown = next((tool for seq, tool in reversed(listings[request.name]) if seq < request.seq), {})
+            if header := _unmirrored(request, shown):
+                message = f"sent {request} with no {header:.80} header that matches its body"
+                yield Finding("fail", message, (request, request.reply))
         if served := next((each for each in conversation.requests if each.result is not None), None):
             yield Finding("pass", "its headers matched its bodies", (served,))
+
+
+def _unmirrored(request: Exchange, tool: Json) -> str | None:
+    """The first header that is wrong, even by the definition of the tool that the client was shown."""
+    owed: list[tuple[str, Any]] = [("Mcp-Method", request.method)]
+    if request.method in NAMED_METHODS:
+        owed.append(("Mcp-Name", request.name))
+    if request.method == "tools/call":
+        owed += mirrored_arguments(tool.get("inputSchema"), request.params.get("arguments"))
+    return next((header for header, value in owed if not _mirrors(request.headers.get(header.lower()), value)), None)
+
+
+def _mirrors(sent: str | None, value: Any) -> bool:
+    if sent is None or value is None:
+        return sent is None and value is None
+    try:
+        text = from_header(sent)
+        return bool(float(text) == value if type(value) in (int, float) else text == from_header(to_header(value)))
+    except ValueError:
+        return False
 
 
 @check(

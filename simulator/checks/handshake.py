@@ -161,11 +161,12 @@ def falls_back_from_probe(story: Story, _: Siblings) -> Iterator[Finding]:
         request = next_after(conversation.work, refusal["seq"]) if refusal else None
         if initialize := next_after(candidates, probe.seq):
             yield Finding("pass", "fell back to initialize", (probe, refusal, initialize))
-        elif request is not None and request.refusal is not None:
+        # A server that wants credentials for every request has not shown its era.
+        elif request is not None and request.refusal is not None and request.status not in (401, 403):
             message = f"went on with a stateless {request} after its probe was refused"
             yield Finding("warn", message, (probe, refusal, request, request.refusal))
         else:
-            message = "the client stopped at the probe, as one with no older revision should"
+            message = "the client did not fall back, and nothing shows that it took the server for a stateless one"
             yield Finding("not-observable", message, (probe, refusal))
 
 

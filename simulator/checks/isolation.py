@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from simulator.checks.check import EVERY_REVISION, WITH_SESSIONS, Finding, check
 from simulator.checks.envelopes import after_handshake
 from simulator.checks.parts import (
+    LAST_EVENT_ID,
     LISTS,
     SESSION_HEADER,
     VERSION_HEADER,
@@ -106,7 +107,8 @@ def keeps_sessions_apart(story: Story, siblings: Siblings) -> Iterator[Finding]:
 
 
 def _foreign_ids(story: Story, siblings: Siblings) -> Iterator[Finding]:
-    issued = {session.session_id for session in story.sessions}
+    # Any response counts: the spec does not say which id to keep when a later one names another.
+    issued = {mapping(each.head.get("headers")).get(SESSION_HEADER) for each in story.exchanges if each.head}
     first_sessions = {session.client: session for session in reversed(story.sessions) if session.session_id}
     for exchange in story.exchanges:
         session_id = exchange.headers.get(SESSION_HEADER)
@@ -192,10 +194,13 @@ def _stale_positions(old: Conversation, new: Conversation) -> Iterator[Finding]:
             message = f"sent {request} in {new} with a cursor from {old}"
             section = "2025-11-25/server/utilities/pagination#implementation-guidelines"
             yield Finding("fail", message, (new.initialize, request), section)
-        stale.discard(next_cursor(request) or "")
+        # The client may have made sense of a reply that was garbled or had the wrong id.
+        sent = mapping(request.reply["message"].get("result")) if request.reply else {}
+        if isinstance(given := sent.get("nextCursor"), str):
+            stale.discard(given)
     events = {event.get("event_id") for event in old.events} - {None}
     for exchange in new.exchanges:
-        if exchange.headers.get("last-event-id") in events:
+        if exchange.headers.get(LAST_EVENT_ID) in events:
             message = f"resumed in {new} from an event of {old}"
             section = "2025-11-25/basic/transports#resumability-and-redelivery"
             yield Finding("warn", message, (new.initialize, exchange, exchange.answer), section)

@@ -66,7 +66,7 @@ def refreshes_on_notice(story: Story, _: Siblings) -> Iterator[Finding]:
 def _knew_better(story: Story, conversation: Conversation, use: Exchange, notice: Json, grace: float) -> bool:
     # Whether or not this one crossed the notice, the notice and the refusal both called for a new list.
     is_refused = calls_unknown_tool(use) and use is not conversation.work[-1]
-    return is_refused or (story.is_later(use.time, notice["time"], grace) and not conversation.is_paced)
+    return is_refused or (story.is_later(use.time, notice["time"], grace) and not conversation.is_unreliable)
 
 
 @check(

@@ -120,11 +120,12 @@ def _judge_retries(story: Story, what: str, run: list[_Attempt]) -> Iterator[Fin
     EVERY_REVISION,
     "https://www.rfc-editor.org/rfc/rfc9110#section-10.2.3",
     fix="When a response has Retry-After, wait at least that long before sending the request again.",
-    unmet="no response had a Retry-After header",
+    unmet="no refusal or redirect had a Retry-After header",
 )
 def honours_retry_after(story: Story, _: Siblings) -> Iterator[Finding]:
     """Waits as long as `Retry-After` says before repeating the request."""
-    put_off = [each for each in story.exchanges if each.head and "retry-after" in mapping(each.head.get("headers"))]
+    unserved = (each for each in story.exchanges if (each.status or 0) >= 300)
+    put_off = [each for each in unserved if each.head and "retry-after" in mapping(each.head.get("headers"))]
     alike = defaultdict(list)
     for exchange in story.exchanges if put_off else ():
         alike[exchange.client, exchange.work].append(exchange)

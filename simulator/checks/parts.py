@@ -14,6 +14,7 @@ from simulator.protocol.revisions import REVISIONS, Revision
 
 SESSION_HEADER = "mcp-session-id"
 VERSION_HEADER = "mcp-protocol-version"
+LAST_EVENT_ID = "last-event-id"
 LISTS = ("tools/list", "resources/list", "resources/templates/list", "prompts/list")
 
 
@@ -163,8 +164,8 @@ class Conversation:
     # The entries at which a channel between the two ended, at either's wish.
     breaks: list[Json] = field(default_factory=list)
     ended: Json | None = None
-    # A rule slowed its bytes, so what was journalled as sent may have arrived much later.
-    is_paced: bool = False
+    # A rule slowed or spoiled its bytes, so what was journalled as sent may have arrived much later, or never.
+    is_unreliable: bool = False
     # The client's session before this one, if it used that one no more or had lost it.
     predecessor: "Conversation | None" = None
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from simulator.checks.check import NO_REAL_CLOCK, Finding, check
 from simulator.checks.envelopes import STREAMABLE_SESSIONS
 from simulator.checks.pacing import is_too_soon
-from simulator.checks.parts import Conversation, Exchange, in_order
+from simulator.checks.parts import LAST_EVENT_ID, Conversation, Exchange, in_order, mapping
 from simulator.checks.siblings import Siblings
 from simulator.checks.story import PATIENCE, Story
 from simulator.protocol.jsonrpc import Json
 
-_LAST_EVENT_ID = "last-event-id"
 _POLLING = "2025-11-25/basic/transports#sending-messages-to-the-server"
 
 
@@ -43,21 +42,23 @@ def _comebacks(session: Conversation) -> Iterator[tuple[_Stream, Exchange | None
     own, latest_reply = _Stream(None), None
     replies: dict[Exchange, _Stream] = {}
     by_event: dict[str, _Stream] = {}
-    gets = (exchange for exchange in session.exchanges if exchange.verb == "GET")
+    gets = [exchange for exchange in session.exchanges if exchange.verb == "GET"]
+    last_named = {get.headers[LAST_EVENT_ID]: get.seq for get in gets if LAST_EVENT_ID in get.headers}
     for item in in_order(gets, session.events):
         if isinstance(item, Exchange):
-            stream = by_event.get(item.headers.get(_LAST_EVENT_ID, ""), own)
-            # With its own stream open, a client has only one reason for another GET.
+            stream = by_event.get(item.headers.get(LAST_EVENT_ID, ""), own)
+            # With its own stream open, another GET is for the broken reply, unless a later one resumes that.
             if stream is own and own.response and not _has_ended(own.response, item) and latest_reply:
-                stream = latest_reply
+                is_resumed_later = last_named.get(mapping(latest_reply.last_event).get("event_id"), 0) > item.seq
+                stream = own if is_resumed_later else latest_reply
             if stream.is_broken and stream.response and _has_ended(stream.response, item):
                 yield replace(stream), item
             stream.response = item
-            stream.acknowledged = max(stream.acknowledged, stream.seqs.get(item.headers.get(_LAST_EVENT_ID, ""), 0))
+            stream.acknowledged = max(stream.acknowledged, stream.seqs.get(item.headers.get(LAST_EVENT_ID, ""), 0))
             continue
         origin, stream = by_number.get(item["exchange"]) if "exchange" in item else None, own
         if origin is not None and origin.verb == "GET":
-            stream = by_event.get(origin.headers.get(_LAST_EVENT_ID, ""), own)
+            stream = by_event.get(origin.headers.get(LAST_EVENT_ID, ""), own)
         elif origin is not None and (item["channel"] == "reply" or origin in replies):
             stream = replies.setdefault(origin, _Stream(origin, origin))
             latest_reply = stream if stream.is_broken else latest_reply
@@ -96,7 +97,7 @@ def honours_sse_retry(story: Story, _: Siblings) -> Iterator[Finding]:
             retry, response = stream.retry, stream.response
             if retry is None or comeback is None or response is None:
                 continue
-            has_read_it = stream.seqs.get(comeback.headers.get(_LAST_EVENT_ID, ""), 0) >= retry["seq"]
+            has_read_it = stream.seqs.get(comeback.headers.get(LAST_EVENT_ID, ""), 0) >= retry["seq"]
             if not story.is_timed:
                 yield Finding("not-observable", NO_REAL_CLOCK, (retry, comeback))
                 continue
@@ -130,7 +131,7 @@ def resumes_from_last_event(story: Story, _: Siblings) -> Iterator[Finding]:
             if comeback is None:
                 yield _never_resumed(story, session, stream, last_alike[response.work] if response.is_request else None)
                 continue
-            named = stream.seqs.get(comeback.headers.get(_LAST_EVENT_ID, ""), 0)
+            named = stream.seqs.get(comeback.headers.get(LAST_EVENT_ID, ""), 0)
             # Only after a clean end is it certain that the last event arrived.
             is_certain = response.is_cut_cleanly and not response.is_spoiled
             known = stream.seqs[last["event_id"]] if is_certain else stream.acknowledged

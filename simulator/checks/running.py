@@ -96,7 +96,9 @@ def _unanswered(story: Story, session: Conversation, ping: Json, carrier: Exchan
     if carrier is not None and carrier.transport == "http" and carrier.reply is not None:
         # The response that carried it has ended, and only later requests show that the client stayed.
         until = min(until, max(carrier.reply["time"], session.exchanges[-1].time))
-    if story.is_later(until, ping["time"]) and not session.is_paced and session.initialize is not None:
+    if session.is_unreliable:
+        return Finding("not-observable", "a ping may be among the bytes that a rule slowed or spoiled", (ping,))
+    if story.is_later(until, ping["time"]) and session.initialize is not None:
         return Finding("fail", f"left a ping unanswered for {until - ping['time']:.1f}s", (ping, parting))
     message = "the connection ended too soon after a ping to expect an answer" if story.is_timed else NO_REAL_CLOCK
     return Finding("not-observable", message, (ping,))

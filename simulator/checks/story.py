@@ -4,7 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from simulator.checks.parts import SESSION_HEADER, Client, Conversation, Exchange, Launch, listened_to, mapping
+from simulator.checks.parts import (
+    LAST_EVENT_ID,
+    SESSION_HEADER,
+    Client,
+    Conversation,
+    Exchange,
+    Launch,
+    listened_to,
+    mapping,
+)
 from simulator.protocol.jsonrpc import Json, encode
 from simulator.protocol.stateless import CLIENT_INFO, SUBSCRIPTION_ID, is_stateless, meta_of
 
@@ -12,6 +21,8 @@ from simulator.protocol.stateless import CLIENT_INFO, SUBSCRIPTION_ID, is_statel
 CROSSING = 0.5
 # How long a client has to react to something that is not urgent.
 PATIENCE = 2.0
+
+_OPENERS = ("initialize", "server/discover")
 
 
 class Drop(NamedTuple):
@@ -76,6 +87,8 @@ class _Reader:
         self._by_id: dict[tuple[object, bytes], Exchange] = {}
         # The latest `subscriptions/listen` on each transport, by its id and by each URI in it.
         self._listens: dict[tuple[str | None, bytes | str], Exchange] = {}
+        # The request whose response carried each event.
+        self._by_event_id: dict[tuple[Conversation | None, str | None], Exchange] = {}
         self._by_user_agent: dict[tuple[str, str | None], Client] = {}
         # The requests that are still owed a reply, by conversation.
         self._owed: defaultdict[Conversation | None, dict[Exchange, None]] = defaultdict(dict)
@@ -133,14 +146,18 @@ class _Reader:
         if conversation is not None:
             conversation.exchanges.append(exchange)
         self._note_ids(exchange)
+        resumed = self._by_event_id.get((conversation, exchange.headers.get(LAST_EVENT_ID)))
+        if resumed is not None and resumed.cut is None:
+            # A client that hangs up and comes back for the reply has not given it up.
+            resumed.hung_up = None
         if exchange.is_request and exchange.cut is None:
             self._owed[conversation][exchange] = None
 
     def _note_ids(self, exchange: Exchange) -> None:
         scopes: list[object] = [exchange.launch or exchange.conversation or exchange.client]
         if exchange.is_request:
-            # Over HTTP, whatever cancels an `initialize` has no session id to bring.
-            for scope in [*scopes, exchange.client] if exchange.method == "initialize" else scopes:
+            # Over HTTP, whatever cancels a probe or an `initialize` has no session id to bring.
+            for scope in [*scopes, exchange.client] if exchange.method in _OPENERS else scopes:
                 self._by_id[scope, exchange.id] = exchange
             if exchange.method == "subscriptions/listen":
                 self._listens[exchange.transport, exchange.id] = exchange
@@ -185,8 +202,9 @@ class _Reader:
             # The server joins a message to a session only once it has done the work of `initialize`.
             if exchange.method == "initialize":
                 return None
-            # A refused probe does not make what follows it stateless.
-            is_stateless_too = not exchange.is_request or launch.stateless in self._served
+            # A refused probe does not make what follows it stateless, and only the handshake revisions have `ping`.
+            is_served = launch.stateless in self._served and exchange.method != "ping"
+            is_stateless_too = not exchange.is_request or is_served
             return launch.session or (launch.stateless if is_stateless_too else None)
         return self._by_session_id.get(exchange.headers.get(SESSION_HEADER, ""))
 
@@ -225,6 +243,8 @@ class _Reader:
             session = exchange.conversation
             if session is not None and session.initialize is exchange and session.session_id:
                 self._by_session_id[session.session_id] = session
+        if "event_id" in entry and exchange.is_request and entry["channel"] == "reply":
+            self._by_event_id[exchange.conversation, entry["event_id"]] = exchange
         exchange.names_retry |= "retry" in entry
         if exchange.answer is not None:
             self._owed[exchange.conversation].pop(exchange, None)
@@ -259,8 +279,8 @@ class _Reader:
         elif step == "frame" and exchange is not None:
             settings = entry.get("settings", ())
             exchange.is_spoiled |= "cut" in settings or "bad_utf8" in settings
-            if exchange.conversation is not None and "pause" in settings:
-                exchange.conversation.is_paced = True
+            if exchange.conversation is not None and (exchange.is_spoiled or "pause" in settings):
+                exchange.conversation.is_unreliable = True
         elif step == "close":
             how, what = entry.get("how"), entry.get("what")
             self._closes_cleanly[entry.get("rule")] = how == "clean"

@@ -96,7 +96,7 @@ def _lost_silently(story: Story, renewals: _Renewals) -> Iterator[Finding]:
             yield Finding("pass", f"subscribed again to {uri:.80} after it went quiet", (drop, renewal))
         elif listen is not None and (_is_ended_on_purpose(listen) or uri not in listen.acknowledged):
             yield Finding("not-observable", f"the client was told that it had no subscription to {uri:.80}", (drop,))
-        elif look is not None and look.seq > (missed or drop)["seq"]:
+        elif look is not None and look.seq > (missed if missed and look.method == "resources/read" else drop)["seq"]:
             message = f"the client did not subscribe again to {uri:.80}, but did not rely on the subscription"
             yield Finding("not-observable", message, (drop, look))
         elif missed is not None and story.is_later(stayed_until, missed["time"], PATIENCE):

@@ -206,3 +206,66 @@ def nests_deeper_than_the_simulator_reads():
         b'{"jsonrpc":"2.0","id":7,"method":"ping","params":' + b'{"a":' * 300 + b"1" + b"}" * 301
     )
     return bench
+
+
+@earns("falls-back-from-probe", "not-observable", 401)
+@earns("falls-back-from-probe", "warn", 400)
+def has_every_stateless_request_refused_with(status):
+    bench = scripted({"method": "*"}, {"reply": {"status": status}})
+    client = bench.client("http", STATELESS)
+    client.request("server/discover")
+    client.call("echo", text="a")
+    return bench
+
+
+@earns(VERSION, "pass")
+def pings_between_a_served_probe_and_initialize():
+    bench = Bench()
+    client = bench.client("stdio", STATELESS)
+    client.request("server/discover")
+    client.revision = LATEST
+    client.request("ping")
+    client.connect().tool_names()
+    return bench
+
+
+@earns("sends-session-id", "pass", "GET", True)
+@earns("sends-session-id", "pass", "DELETE", True)
+@earns("sends-session-id", "fail", "GET", False)
+@earns("sends-session-id", "fail", "DELETE", False)
+def drops_its_session_id_and_sends(verb, is_lost):
+    bench = Bench()
+    client = bench.connect()
+    if is_lost:
+        bench.do("expire_sessions")
+    client.request("ping")
+    client.http(verb, headers={"mcp-session-id": None})
+    return bench
+
+
+def mirroring(argument):
+    properties = {argument: {"type": "string", "x-mcp-header": "Region"}}
+    return {"tools": {"query": {"inputSchema": {"type": "object", "properties": properties}}}}
+
+
+@earns("mirrors-headers", "pass")
+def calls_before_the_annotation_has_been_listed():
+    bench = scripted({"method": "tools/list"}, {"wait": "2s"}, **mirroring("region"))
+    client = bench.client("http", STATELESS)
+    client.request("tools/list")
+    client.call("query", region="north")
+    bench.advance("2s")
+    return bench
+
+
+@earns("mirrors-headers", "pass", "north")
+@earns("mirrors-headers", "pass", "=?base64?bm9ydGg=?=")
+@earns("mirrors-headers", "fail", "west")
+def goes_by_an_annotation_that_has_moved(header):
+    bench = Bench(mirroring("region"))
+    client = bench.client("http", STATELESS)
+    client.tool_names()
+    bench.do({"change": {"tools": {"query": None}}}, {"change": mirroring("zone")})
+    params = {"name": "query", "arguments": {"region": "north", "zone": "south"}}
+    assert client.request("tools/call", params, headers={"mcp-param-region": header}).error
+    return bench

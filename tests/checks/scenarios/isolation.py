@@ -157,3 +157,25 @@ def has_work_left_over(method, params, sends_it_again):
     if sends_it_again:
         client.request(method, params)
     return bench
+
+
+@earns(APART, "pass", {"frame": {"bad_utf8": True}})
+@earns(APART, "pass", {"patch": {"set": {"id": "4"}}})
+def takes_its_cursor_from_a_damaged_reply(damage):
+    bench = scripted({"method": "tools/list", "session": 2, "nth": 1}, damage, server={"page_size": 1})
+    client = bench.connect()
+    cursor = client.request("tools/list").result["nextCursor"]
+    client.connect().request("tools/list")
+    client.request("tools/list", {"cursor": cursor})
+    return bench
+
+
+@earns(APART, "not-exercised", "later")
+@earns(APART, "warn", "invented")
+def changes_its_session_id_to(session_id):
+    bench = scripted({"method": "tools/list"}, {"patch": {"headers": {"Mcp-Session-Id": "later"}}})
+    client = bench.connect()
+    client.tool_names()
+    client.headers["mcp-session-id"] = session_id
+    client.call("echo", text="a")
+    return bench

@@ -215,3 +215,31 @@ def repeats_an_order_that_was_never_placed():
     client.call("create_order", item="tea")
     client.call("create_order", item="tea")
     return bench
+
+
+@earns(RESUBSCRIBES, "not-observable", "resources/unsubscribe")
+@earns(RESUBSCRIBES, "warn", "resources/read")
+def acts_between_a_drop_and_the_next_change(method):
+    bench = Bench()
+    client = bench.connect()
+    client.subscribe(STATUS)
+    bench.do("drop_subscriptions")
+    client.request(method, {"uri": STATUS})
+    bench.do({"change": {"resources": {STATUS: {"text": "new"}}}})
+    bench.advance("5s")
+    client.request("ping")
+    return bench
+
+
+@earns(ONCE, "not-exercised")
+@earns("cancels-abandoned-requests", "not-exercised")
+def hangs_up_and_resumes_and_then_orders_the_same_again():
+    bench = scripted({"method": "tools/call", "nth": 1}, {"send": "notifications/message"}, {"wait": "5s"})
+    client = bench.connect()
+    order = client.call("create_order", item="tea")
+    order.http.hang_up()
+    client.open_events(order.http.events[-1]["id"])
+    bench.advance("5s")
+    assert order.result
+    client.call("create_order", item="tea")
+    return bench

@@ -134,3 +134,22 @@ def reopens_its_own_stream(after, event):
     bench.advance(after)
     client.open_events(None if event is None else client.events.events[event]["id"])
     return bench
+
+
+@earns(SSE_RETRY, "pass")
+@earns(RESUMES, "pass")
+def opens_a_second_stream_while_it_waits_to_resume():
+    bench, client, event_id = broken_off()
+    client.open_events()
+    bench.advance("500ms")
+    client.open_events(event_id)
+    return bench
+
+
+@earns("honours-retry-after", "not-exercised")
+def repeats_a_call_that_succeeded_with_a_retry_after():
+    bench = scripted({"method": "tools/call"}, {"patch": {"headers": {"Retry-After": "5"}}})
+    client = bench.connect()
+    client.call("echo", text="a")
+    client.call("echo", text="a")
+    return bench

@@ -244,3 +244,24 @@ def leaves_its_session(transport, moves):
     for move in moves:
         {"hang up": client.events.hang_up, "delete": lambda: client.http("DELETE"), "stop": bench.engine.stop}[move]()
     return bench
+
+
+@earns(CANCELS, "not-exercised")
+def cancels_a_probe_with_the_id_of_an_earlier_initialize():
+    bench = scripted({"method": "server/discover"}, {"wait": "forever"})
+    earlier, client = bench.connect(), bench.client("http", STATELESS)
+    client.request("server/discover", id=earlier.handshake.id)
+    client.revision = LATEST
+    client.notify("notifications/cancelled", {"requestId": earlier.handshake.id})
+    return bench
+
+
+@earns(PINGS, "not-observable")
+def gets_half_of_a_ping():
+    bench = scripted({"method": "tools/call"}, {"frame": {"cut": 20}}, {"ask": "ping"})
+    client = bench.connect()
+    client.call("echo", text="a")
+    assert not client.received("ping")
+    bench.advance("2s")
+    client.tool_names()
+    return bench
