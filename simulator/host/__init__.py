@@ -1,17 +1,4 @@
-"""The reference host: a small MCP client that survives the whole catalogue. docs/reference-host.md is its tour.
-
-client         What an application calls. Holds work until a session is ready, and decides what is tried again.
-session        All that one handshake negotiated. It is replaced whole, never patched.
-negotiation    The probe, and `initialize`.
-rpc            Requests and responses over one link.
-links          stdio, Streamable HTTP and HTTP+SSE.
-declarations   One session's cached lists.
-validation     What is checked before the application sees it.
-subscriptions  Keeping notifications coming.
-pool           Ready sessions.
-safeguards     The switches. All off is the naive client.
-driver         The client behind the driver protocol, for `grade` and `demo`.
-"""
+"""The reference host: a small MCP client that survives the whole catalogue. docs/reference-host.md is its tour."""
 
 from simulator.host.client import Client
 from simulator.host.errors import (

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal, Self, TypeVar
 
@@ -33,6 +34,7 @@ class Client:
         self._connection = Connection(link_maker(server, transport, self.options), self.options)
         # `Retry-After` binds every request, not only the one that got it.
         self._not_before = 0.0
+        self._subscribing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def __aenter__(self) -> Self:
         try:
@@ -91,10 +93,11 @@ class Client:
 
     async def subscribe(self, uri: str) -> None:
         """`on_update` hears of the resource until the client is closed."""
-        if uri not in self._connection.subscriptions:
-            subscription = Subscription(uri)
-            await self._perform(subscription.begin)
-            self._connection.keep(subscription)
+        async with self._subscribing[uri]:
+            if uri not in self._connection.subscriptions:
+                subscription = Subscription(uri)
+                await self._perform(subscription.begin)
+                self._connection.keep(subscription)
 
     async def _perform(self, operation: Callable[[Session], Awaitable[ResultT]]) -> ResultT:
         """Each try binds the operation to one session, and plans it afresh from what that session offers."""

@@ -145,6 +145,7 @@ class Connection:
                 raise
             except HostError as error:
                 log.warning("the subscription to %s is not renewed: %s", subscription.uri, error)
+                session.tasks.spawn(subscription.renew(session, error))
         if self.log_level is not None:
             with suppress(HostError):
                 await session.set_level(self.log_level)
@@ -155,10 +156,13 @@ class Connection:
         await session.rpc.ended.wait()
         if time.monotonic() - began > self._options.limits.quiet:
             self._revivals.reset()
+        retry_after = None
         while self.session is session:
-            await self._revivals.wait()
-            with suppress(HostError):
+            await self._revivals.wait(retry_after)
+            try:
                 await self.ready(through_the_gate=True)
+            except HostError as error:
+                retry_after = error.retry_after if isinstance(error, TransportError) else None
 
     async def _retire(self, session: Session) -> None:
         # Shielded: a shutdown that is cut short leaves a process or a session behind.

@@ -64,8 +64,7 @@ class Rpc:
             self._fail(message["id"], error)
 
     async def _cancel(self, message: Json, sending: asyncio.Task[None]) -> None:
-        revision = self.link.revision
-        is_said_by_closing = self.link.has_reply_streams and (revision is None or revision.era == "stateless")
+        is_said_by_closing = self.link.has_reply_streams and (self.link.revision is None or self.link.is_stateless)
         needs_notice = not is_said_by_closing and message["method"] not in _NEVER_CANCELLED
         try:
             if needs_notice and self._options.safeguards.cancellation:
@@ -105,8 +104,9 @@ class Rpc:
             elif jsonrpc.flaw(each):
                 self._take_noise(data, "is not a well-formed request or notification")
             elif "id" in each:
-                # The server numbers its requests by itself, so this id says nothing about ours.
-                self._tasks.spawn(self._respond(each))
+                self._take_request(each)
+            elif each["method"] == "notifications/cancelled":
+                self._take_cancellation(each.get("params", {}).get("requestId"))
             else:
                 self._on_notification(each["method"], each.get("params", {}))
         return None
@@ -122,6 +122,18 @@ class Rpc:
             mended = jsonrpc.decode(data.decode(errors="replace").encode())
             if isinstance(mended, dict) and mended.keys() & {"result", "error"}:
                 self._fail(mended.get("id"), InvalidResponse(description))
+
+    def _take_request(self, request: Json) -> None:
+        """The server numbers its requests by itself, so this id says nothing about ours."""
+        if self.link.is_stateless:
+            log.warning("ignoring the request %r: a stateless client must send no response", request["method"])
+        elif self.lost is None:
+            self._tasks.spawn(self._respond(request))
+
+    def _take_cancellation(self, request_id: Any) -> None:
+        """Of our requests a server can cancel only a listen. Any other id is one of its own."""
+        if self.awaits(request_id) and self._pending[request_id][0] == "subscriptions/listen":
+            self._fail(request_id, ProtocolError("the server has cancelled the subscription"))
 
     def _take_response(self, response: Json, reply_to: Any) -> None:
         request_id: Any = response.get("id")

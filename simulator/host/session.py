@@ -16,7 +16,7 @@ from simulator.host.errors import (
     TransportError,
 )
 from simulator.host.links.link import Link, Receiver
-from simulator.host.options import Options, log
+from simulator.host.options import Options
 from simulator.host.rpc import Rpc
 from simulator.host.tasks import Tasks
 from simulator.protocol import jsonrpc, stateless
@@ -54,7 +54,7 @@ class Session:
 
     @property
     def is_stateless(self) -> bool:
-        return self.revision is not None and self.revision.era == "stateless"
+        return self.rpc.link.is_stateless
 
     def client_info(self) -> Json:
         return {"name": self.options.name, "version": "1"}
@@ -154,11 +154,7 @@ class Session:
         """Runs inside the reader, so it must never wait for the server: that would be a deadlock."""
         self.declarations.notice(method)
         for observer in list(self.observers):
-            try:
-                observer(method, params)
-            except Exception:
-                # The application's `on_update` must not take the reader down with it.
-                log.exception("an observer of %s failed", method)
+            observer(method, params)
 
     async def close(self) -> None:
         if self._is_closed:

@@ -7,7 +7,7 @@ from typing import Any
 
 from simulator.host.backoff import Backoff, jittered
 from simulator.host.declarations import KEYS
-from simulator.host.errors import HostError, ProtocolError, SessionLost, TransportError
+from simulator.host.errors import DeadlineExceeded, HostError, ProtocolError, SessionLost, TransportError
 from simulator.host.operations import in_rounds
 from simulator.host.options import log
 from simulator.host.session import Session
@@ -120,7 +120,7 @@ class Subscription:
         def observe(method: str, params: Json) -> None:
             if method == "notifications/resources/updated" and params.get("uri") == self.uri:
                 noticed.set()
-                session.options.on_update(self.uri)
+                self._tell(session)
 
         session.observers.append(observe)
         try:
@@ -132,6 +132,28 @@ class Subscription:
             raise
         if session.options.safeguards.resubscription:
             session.tasks.spawn(self._watch(session, noticed))
+
+    async def renew(self, session: Session, error: HostError) -> None:
+        """After `begin` has failed in a new session. Nobody waits for it, so nobody else would try again."""
+        backoff = Backoff(session.options)
+        while isinstance(error, TransportError) and (error.is_transient or isinstance(error, DeadlineExceeded)):
+            await backoff.wait(error.retry_after)
+            if session.is_doubted:
+                await session.verify()
+            if session.rpc.lost is not None:
+                return
+            try:
+                await self.begin(session)
+                return
+            except HostError as again:
+                error = again
+
+    def _tell(self, session: Session) -> None:
+        try:
+            session.options.on_update(self.uri)
+        except Exception:
+            # The application must not take the reader or the watch down with it.
+            log.exception("on_update failed for %s", self.uri)
 
     async def _subscribe(self, session: Session) -> None:
         if self._listen is not None:
@@ -152,7 +174,7 @@ class Subscription:
                 if await self._has_changed(session) and not was_noticed:
                     # The notice may be on its way, since it travels on another stream than the read.
                     if not (is_silent and await _is_set_within(noticed, session.options.limits.first_backoff)):
-                        session.options.on_update(self.uri)
+                        self._tell(session)
                     if is_silent and not noticed.is_set():
                         log.warning("%s changed with no notice; subscribing again", self.uri)
                         await self._subscribe(session)

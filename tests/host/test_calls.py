@@ -109,6 +109,29 @@ async def test_stray_responses_and_a_ping_with_our_own_id_leave_the_call_alone(t
         assert pong.message == {"jsonrpc": "2.0", "id": received(server, "tools/call")[0].message["id"], "result": {}}
 
 
+async def test_a_stateless_client_sends_no_response():
+    ping = rule({"send": {"method": "ping", "id": "p"}}, nth=1)
+    async with connected(ping, server=STATELESS, transport="stdio") as (server, client):
+        for _ in range(2):
+            assert await echo(client) == "hi"
+        assert not server.journal(kind="received", type="response")
+
+
+async def test_a_question_that_comes_during_the_shutdown_is_not_put_to_the_user():
+    asked = []
+
+    async def answer(question):
+        asked.append(question)
+        return {"action": "decline"}
+
+    question = {"send": {"method": "elicitation/create", "id": "q", "params": ASK["elicitation"], "to": "stdout"}}
+    async with connected(
+        rule(question, event="stdin_closed"), transport="stdio", answerers={"elicitation": answer}
+    ) as (server, _):
+        pass
+    assert server.journal(kind="sent", method="elicitation/create") and not asked
+
+
 @pytest.mark.parametrize("era", [HANDSHAKE, STATELESS])
 async def test_one_answerer_serves_both_eras(era):
     async def decline(question):

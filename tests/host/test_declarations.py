@@ -1,10 +1,8 @@
-"""Cached lists, pagination, validation and subscriptions."""
-
-import asyncio
+"""Cached lists, pagination and validation."""
 
 import pytest
 
-from simulator.host import InvalidResponse, NotOffered, ProtocolError, ToolError
+from simulator.host import InvalidResponse, NotOffered, ToolError
 from simulator.host.validation import checked_result, declaration_flaw
 from tests.host.bench import (
     HANDSHAKE,
@@ -14,13 +12,11 @@ from tests.host.bench import (
     hurried,
     received,
     rule,
-    seen,
     tool_names,
 )
 
 HEALTHY = ["echo", "list_customers", "create_order"]
 NEW_TOOL = {"tools": {"new": {"inputSchema": {"type": "object"}}}}
-NEWS = {"change": {"resources": {"sim://status": {"text": "news"}}}}
 COUNTED = {"name": "counted", "outputSchema": {"properties": {"n": {"type": "integer"}}}}
 
 
@@ -142,59 +138,3 @@ async def test_a_tools_own_error_is_shown_though_it_breaks_the_schema():
     async with connected(rule({"reply": {"result": failure}})) as (_, client):
         with pytest.raises(ToolError, match="Out of stock"):
             await client.call("list_customers")
-
-
-@pytest.mark.parametrize("era", [HANDSHAKE, STATELESS])
-async def test_a_change_with_no_notice_is_found_and_the_subscription_renewed(era):
-    updates = asyncio.Queue()
-    async with connected(server=era, on_update=updates.put_nowait, limits={"quiet": 0.05}) as (server, client):
-        await client.subscribe("sim://status")
-        await seen(server, "resources/read", kind="sent")
-        server.do("drop_subscriptions", NEWS)
-        assert await updates.get() == "sim://status"
-        renewal = "subscriptions/listen" if era is STATELESS else "resources/subscribe"
-        await seen(server, renewal, kind="sent", after=server.journal(event="dropped")[-1].seq)
-
-
-async def test_a_subscriber_that_only_listens_gets_a_new_session():
-    updates = asyncio.Queue()
-    async with connected(on_update=updates.put_nowait) as (server, client):
-        await client.subscribe("sim://status")
-        server.do("restart")
-        await seen(server, "resources/subscribe", kind="sent", session=2)
-        server.do(NEWS)
-        assert await updates.get() == "sim://status"
-
-
-async def test_a_subscriber_finds_out_that_its_session_is_dead():
-    refuse = rule({"reply": {"status": 503}}, "*", session="expired")
-    async with connected(refuse, limits={"quiet": 0.05}) as (server, client):
-        await client.subscribe("sim://status")
-        server.do("expire_sessions")
-        renewal = await seen(server, "resources/subscribe", kind="sent", session=2)
-        assert renewal.message["result"] == {}
-
-
-async def test_an_application_that_fails_on_an_update_still_gets_the_next(caplog):
-    updates = asyncio.Queue()
-
-    def on_update(uri):
-        updates.put_nowait(uri)
-        raise RuntimeError("a bug in the application")
-
-    async with connected(on_update=on_update) as (server, client):
-        await client.subscribe("sim://status")
-        for text in ("one", "two"):
-            server.do({"change": {"resources": {"sim://status": {"text": text}}}})
-            assert await updates.get() == "sim://status"
-    assert "a bug in the application" in caplog.text
-    caplog.clear()
-
-
-async def test_a_listen_that_is_never_granted_is_reported_after_a_few_tries():
-    wanted = {"params.notifications.resourceSubscriptions": {"absent": False}}
-    less = rule({"patch": {"set": {"params.notifications": {}}}}, "subscriptions/listen", match=wanted)
-    async with connected(less, server=STATELESS) as (server, client):
-        with pytest.raises(ProtocolError, match="without resourceSubscriptions"):
-            await client.subscribe("sim://status")
-        assert len(server.journal(kind="rule")) == 3

@@ -25,6 +25,10 @@ class Link(ABC):
     # Set once it is negotiated.
     revision: Revision | None = None
 
+    @property
+    def is_stateless(self) -> bool:
+        return self.revision is not None and self.revision.era == "stateless"
+
     @abstractmethod
     async def open(self) -> None: ...
 

@@ -108,8 +108,7 @@ class StreamableLink(Link):
                 self._receiver.receive(event.data, request_id)
 
     def _can_resume(self, position: _Position) -> bool:
-        is_stateless = self.revision is not None and self.revision.era == "stateless"
-        return self._options.safeguards.resumption and position.last_id is not None and not is_stateless
+        return self._options.safeguards.resumption and position.last_id is not None and not self.is_stateless
 
     async def _get(self, position: _Position, request_id: Any = None, opened: asyncio.Event | None = None) -> None:
         headers = self._session_headers() | {"Accept": EVENT_STREAM}
