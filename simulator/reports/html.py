@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import re
 import zlib
 from collections.abc import Sequence
@@ -30,8 +31,8 @@ def render_html(cases: Sequence[Case], title: str) -> str:
         icon=base64.b64encode(files["icon.svg"].encode()).decode(),
         style=style,
         script=script,
-        # With no `<`, nothing in it can end its element.
-        data=encode(data_and_cases).decode().replace("<", "\\u003c"),
+        # With no `<`, nothing in it can end its element. As ASCII, since a command line need not be UTF-8.
+        data=json.dumps(data_and_cases, separators=(",", ":")).replace("<", "\\u003c"),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from simulator.protocol.jsonrpc import Json, encode
 from simulator.reports.terminal import harmless
-from simulator.reports.timeline import describe
+from simulator.reports.timeline import describe, describe_routine
 
 _KEPT = ("seq", "time", "kind", "transport", "session", "exchange", "method", "type", "event", "status", "rule")
 _LONGEST_LABEL = 220
@@ -21,7 +21,7 @@ def row_of(entry: Json) -> Json:
     row = {key: entry[key] for key in _KEPT if key in entry}
     if "method" in row:
         row["method"] = harmless(row["method"], _LONGEST_LABEL)
-    row["text"] = harmless(line.text if line else _routine(entry), _LONGEST_LABEL)
+    row["text"] = harmless((line or describe_routine(entry)).text, _LONGEST_LABEL)
     if line is None:
         row["routine"] = True
     elif "red" in line.style:
@@ -30,16 +30,6 @@ def row_of(entry: Json) -> Json:
         row["size"] = len(packed)
         packed = encode({key: _Clipper(_ENTRY_BYTES // 2).clip(value) for key, value in entry.items()})
     return row | {"entry": packed.decode()}
-
-
-def _routine(entry: Json) -> str:
-    """For an entry that the terminal leaves out."""
-    match entry["kind"]:
-        case "sent":
-            return f"HTTP {entry['status']}" if "status" in entry else "an event with no data"
-        case "execution":
-            return f"the work of {entry['name']} is done"
-    return f"{entry['kind']} {entry.get('event', '')}".strip()
 
 
 class _Clipper:

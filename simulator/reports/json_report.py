@@ -20,7 +20,9 @@ def render_json(cases: Sequence[Case], title: str) -> str:
         "summary": {status: counts[status] for status in STATUSES},
         "cases": [_case(case) for case in cases],
     }
-    return json.dumps(report, indent=2) + "\n"
+    # A client's 1e999 is read as infinity, which JSON cannot spell. The journal writes null too.
+    finite = json.loads(json.dumps(report), parse_constant=lambda _: None)
+    return json.dumps(finite, indent=2) + "\n"
 
 
 def _case(case: Case) -> Json:

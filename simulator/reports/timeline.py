@@ -37,9 +37,27 @@ def describe(entry: Json) -> Line | None:
     return None if text is None else Line(" *", text, "yellow" if "rule" in entry else "dim")
 
 
+def describe_routine(entry: Json) -> Line:
+    """For an entry that `describe` leaves out."""
+    match entry["kind"]:
+        case "sent":
+            return Line("<-", f"HTTP {entry['status']}" if "status" in entry else "an event with no data", "dim")
+        case "execution":
+            return Line(" *", f"the work of {entry['name']} is done", "dim")
+    return Line(" *", f"{entry['kind']} {entry.get('event', '')}".strip(), "dim")
+
+
 def timeline_line(entry: Json, *, colour: bool = False, with_server: bool = False) -> str | None:
-    if (line := describe(entry)) is None:
-        return None
+    line = describe(entry)
+    return None if line is None else _with_margin(entry, line, colour, with_server)
+
+
+def evidence_line(entry: Json, *, colour: bool = False) -> str:
+    """A routine entry gets its line too, when a verdict rests on it."""
+    return _with_margin(entry, describe(entry) or describe_routine(entry), colour, with_server=False)
+
+
+def _with_margin(entry: Json, line: Line, colour: bool, with_server: bool) -> str:
     who = f"s{entry['session']}" if "session" in entry else ""
     server = f"{harmless(entry['server'])} " if with_server else ""
     margin = paint(f"{entry['time']:9.3f} {server}{who:<3}", "dim", colour)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.terminal import harmless, paint
-from simulator.reports.timeline import timeline_line
+from simulator.reports.timeline import evidence_line
 
 STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "error": "bold red"}
 
@@ -22,7 +22,7 @@ def _explain(verdict: Json, by_seq: Mapping[int, Json], colour: bool) -> str:
     lines = [f"{word} {paint(verdict['check'], 'bold', colour)}: {harmless(verdict['message'])}"]
     for seq in verdict["evidence"]:
         if seq in by_seq:
-            lines.append(f"  {seq:>6}{timeline_line(by_seq[seq], colour=colour) or ''}")
+            lines.append(f"  {seq:>6}{evidence_line(by_seq[seq], colour=colour)}")
     lines.append(f"  Fix: {verdict['fix']}")
     lines.append(f"  Spec ({verdict['level']}): {verdict['spec']}")
     return "\n".join(lines)

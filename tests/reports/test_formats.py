@@ -4,7 +4,9 @@ from xml.etree import ElementTree
 import pytest
 
 from simulator.checks import CHECKS
+from simulator.protocol.jsonrpc import decode
 from simulator.reports.case import ActionOutcome, Case
+from simulator.reports.html import render_html
 from simulator.reports.json_report import render_json
 from simulator.reports.junit import render_junit
 from simulator.reports.summary import render_case, render_cases
@@ -73,6 +75,14 @@ def test_the_terminal_shows_a_failure_with_its_evidence_its_fix_and_its_section(
     assert "\x1b[1;31mFAIL" in render_case(stuck(), colour=True)
 
 
+def test_evidence_that_the_timeline_leaves_out_is_put_in_words():
+    bench = Bench("lost-reply")
+    client = bench.connect()
+    for _ in range(2):
+        client.call("create_order", item="tea")
+    assert render_case(Case.of(journal_of(bench))).count("the work of create_order is done") == 2
+
+
 def test_the_terminal_explains_a_rule_that_never_fired_and_sums_up_several_servers():
     text = render_cases([plain("session-expiry"), plain()])
     assert "the rule `expire` never fired: there was no tools/call" in text
@@ -88,6 +98,15 @@ def test_json_has_its_format_and_the_entries_behind_each_accusation():
     assert [entry["seq"] for entry in case["evidence"]] == failed["evidence"]
     assert {"check", "verdict", "message", "evidence", "spec", "level", "revisions", "group", "fix"} == set(failed)
     assert case["timing"]["call"]["count"] == 1
+
+
+def test_json_stays_json_when_a_client_sends_a_number_beyond_a_double():
+    case = stuck()
+    for entry in case.entries:
+        if entry["kind"] == "received" and entry.get("method") == "tools/call":
+            entry["message"]["params"]["arguments"] = decode(b'{"text":1e999}')
+    report = json.loads(render_json([case], "t"), parse_constant=pytest.fail)
+    assert report["cases"][0]["evidence"][0]["message"]["params"]["arguments"] == {"text": None}
 
 
 def test_junit_has_a_test_for_each_check_and_counts_what_it_holds():
@@ -106,6 +125,7 @@ def test_what_a_client_or_driver_sent_stays_text():
     root = ElementTree.fromstring(render_junit([case], NASTY).encode())
     assert root.get("failures") == "4"
     assert json.loads(render_json([case], NASTY).encode())["cases"][0]["name"] == NASTY
+    assert b"</failure>" not in render_html([case], NASTY + "\udce9").encode()
     lines = render_case(case).split("\n")
     assert all(line.isprintable() for line in lines)
     assert sum(line.strip().startswith("FAIL") for line in lines) == 1
