@@ -22,7 +22,7 @@ def render_opening(profile: Profile, transport: str, screen: Screen) -> str:
     """What can be said before the run."""
     about, width = profile.about, min(screen.width, _WIDEST_PROSE)
     lines: list[Line] = [[(profile.name, "bold"), (f"  over {_TRANSPORTS[transport]}", "dim")]]
-    lines += wrapped(about.summary, "", width)
+    lines += wrapped(_prose(about.summary), "", width)
     lines += wrapped(_LEGALITY[about.legal], "dim", width) if about.legal is not None and profile.rules else []
     return "\n".join(screen.show(line, screen.width) for line in lines) + "\n"
 
@@ -64,6 +64,11 @@ def _stacked(naive: Take, careful: Take, width: int, screen: Screen) -> Iterator
             lines += [_row(row, screen) for row in scene.rows] + _outcome(scene.outcome, width, screen)
         lines += [rule, *_verdicts(take.case, other.case, width), []]
         yield from (screen.show(line, width) for line in lines)
+
+
+def _prose(text: str) -> str:
+    """YAML's block styles leave line ends in a text, which are not worth spelling out."""
+    return text.replace("\n", " ").strip()
 
 
 def _title(name: str, remark: str) -> Line:
@@ -120,4 +125,4 @@ def _closing(profile: Profile, naive: Case, width: int, screen: Screen) -> list[
         )
         if naive.status == "pass":
             lines += wrapped("This one does not trip even the naive client.", "dim", width)
-    return lines + wrapped(profile.about.lesson, "bold", width, lead=[("Lesson: ", "bold cyan")])
+    return lines + wrapped(_prose(profile.about.lesson), "bold", width, lead=[("Lesson: ", "bold cyan")])

@@ -13,7 +13,7 @@ from simulator.catalogue import catalogue_names
 from simulator.grading.demo import play_demo
 from simulator.loading import load_for_drive
 from simulator.reports.case import ActionOutcome, Case
-from simulator.reports.demo import render_demo
+from simulator.reports.demo import render_demo, render_opening
 from simulator.reports.demo_conversation import Take, scenes
 from simulator.reports.demo_layout import Screen, cells
 from tests.harness.environments import ROOT
@@ -99,6 +99,14 @@ def test_escape_codes_from_the_wire_and_the_profile_are_spelt_out(hostile):
     assert uncoloured != ended.stdout
     assert uncoloured.replace("\n", "").isprintable()
     assert r"\x1b]0;title\x07" in uncoloured
+
+
+def test_a_summary_and_a_lesson_of_several_lines_read_as_prose(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("summary: >\n  It\n  fails.\nlesson: |\n  Try\n  again.\n")
+    profile, screen = load_for_drive(str(path)), Screen(120, colour=False, unicode=True)
+    nothing = Take(Case("case", "profile", "http"), [])
+    assert render_opening(profile, "http", screen).endswith("\nIt fails.\n")
+    assert render_demo(profile, nothing, nothing, screen).endswith("Lesson: Try again.")
 
 
 def test_no_color_wins_and_an_ascii_terminal_gets_ascii(hostile):
