@@ -143,6 +143,20 @@ def test_messages_of_any_shape_are_drawn_and_can_be_opened(page, watch):
     assert opened > 2 * len(lines)
 
 
+def test_a_message_with_very_many_values_can_be_opened(page, watch):
+    message = {"jsonrpc": "2.0", "method": "many", "params": {"values": [0] * 64_000}}
+    relay(watch(), json.dumps(message, separators=(",", ":")) + "\n")
+    row(page, "many").first.click()
+    expect(page.locator(".details .json")).to_be_visible()
+
+
+def test_a_clients_control_characters_are_spelt_out_in_a_verdict(page, watch):
+    relay(
+        watch(), json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "a\u202eb"}}) + "\n"
+    )
+    expect(page.locator(".verdict[data-status=fail], .verdict[data-status=warn]").first).to_contain_text("a\\u202eb")
+
+
 def test_each_button_does_its_damage(page, watch):
     with sdk_client(watch("changing-resource", clock="manual")) as do:
         assert do("subscribe_resource", "sim://status") == "ok"

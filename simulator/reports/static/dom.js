@@ -10,7 +10,8 @@ export function el(selector, attributes = {}, ...children) {
     else if (name === "style") Object.assign(element.style, value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
   }
-  element.append(...present(children));
+  // One at a time: a long JSON array has more parts than a call can have arguments.
+  for (const child of present(children)) element.append(child);
   return element;
 }
 

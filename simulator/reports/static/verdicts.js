@@ -1,7 +1,7 @@
 // The verdicts on a client, worst first, each with links to its evidence.
 
 import { el, fill, isStale } from "./dom.js";
-import { badge, counted, duration, prose } from "./format.js";
+import { badge, counted, duration, prose, visible } from "./format.js";
 
 const JUDGED = ["fail", "warn", "pass"];
 const MOST_LINKS = 8;
@@ -63,7 +63,7 @@ export class Verdicts {
       isBad,
       [badge(verdict), el("span.check", {}, check)],
       [
-        el("p", {}, prose(message)),
+        el("p", {}, prose(visible(message))),
         isBad && fix && el("p.muted", {}, prose(fix)),
         el(
           "p.links",
