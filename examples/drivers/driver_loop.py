@@ -55,7 +55,7 @@ async def _serve(client_name, connect):
 
 
 async def _connection(connect, current, actions):
-    """Actions that arrive during `connect` wait in the queue."""
+    """Actions that arrive during `connect` wait in the queue. Those still open at `close` are the client's to end."""
     tasks = []
     try:
         async with connect(current) as perform:
@@ -63,10 +63,11 @@ async def _connection(connect, current, actions):
             current = None
             try:
                 while (action := await actions.get()) and action["action"] != "close":
-                    tasks.append(asyncio.create_task(_report(perform, action)))
-            finally:
-                for task in tasks:
-                    task.cancel()
+                    tasks.append(asyncio.create_task(_report(perform, action, tasks)))
+            except BaseException:
+                while tasks:
+                    tasks.pop().cancel()
+                raise
             if action is None:
                 actions.put_nowait(None)
                 return
@@ -79,11 +80,14 @@ async def _connection(connect, current, actions):
             say(id=current["id"], **_failure(error))
 
 
-async def _report(perform, action):
+async def _report(perform, action, tasks):
     try:
         say(id=action["id"], outcome="ok", result=await perform(action))
     except Exception as error:
         say(id=action["id"], **_failure(error))
+    except asyncio.CancelledError:
+        if asyncio.current_task() in tasks:  # Or else we cancelled it.
+            say(id=action["id"], outcome="crash", error="a cancellation escaped from the client")
 
 
 def _failure(error):

@@ -30,7 +30,7 @@ async def on_message(message):
 
 
 async def on_progress(progress, total, message):
-    """Only a call that has a callback asks for progress."""
+    say(event="progress", progress=progress)
 
 
 @asynccontextmanager

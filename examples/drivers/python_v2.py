@@ -26,7 +26,7 @@ async def on_message(message):
 
 
 async def on_progress(progress, total, message):
-    """Only a call that has a callback asks for progress."""
+    say(event="progress", progress=progress)
 
 
 async def listen(client, uri, task_status):

@@ -12,8 +12,7 @@ const SAMPLE = { role: "assistant", content: { type: "text", text: "sampled" }, 
 
 await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, token, timeout }) => {
   const options = { timeout: timeout * 1000 };
-  // Only a call that has a callback asks for progress.
-  const onprogress = () => {};
+  const onprogress = ({ progress }) => say({ event: "progress", progress });
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const transports = {
     stdio: () => new StdioClientTransport({ command: command[0], args: command.slice(1) }),

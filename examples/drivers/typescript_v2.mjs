@@ -36,8 +36,7 @@ await serve(installed("@modelcontextprotocol/client"), (settings) => {
     resources: async () => (await client.listResources(undefined, options)).resources.map((resource) => resource.uri),
     prompts: async () => (await client.listPrompts(undefined, options)).prompts.map((prompt) => prompt.name),
   };
-  // Only a call that has a callback asks for progress.
-  const callOptions = { ...options, onprogress: () => {} };
+  const callOptions = { ...options, onprogress: ({ progress }) => say({ event: "progress", progress }) };
 
   return {
     connect: () => client.connect(newTransport(settings, headers), options),
