@@ -20,7 +20,14 @@ from simulator.host.options import Options
 from simulator.host.rpc import Rpc
 from simulator.host.tasks import Tasks
 from simulator.protocol import jsonrpc, stateless
-from simulator.protocol.jsonrpc import INTERNAL_ERROR, METHOD_NOT_FOUND, UNSUPPORTED_VERSION, Json
+from simulator.protocol.jsonrpc import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    UNSUPPORTED_VERSION,
+    Json,
+)
 from simulator.protocol.methods import CAPABILITY, advertises, subject_of
 from simulator.protocol.revisions import Revision
 
@@ -120,9 +127,11 @@ class Session:
         elif self.is_stateless and (error.code == UNSUPPORTED_VERSION or error.code == METHOD_NOT_FOUND):
             # What discovery said is no longer true.
             is_lost = method in CAPABILITY
+        elif error.code in (None, INTERNAL_ERROR) or not _NO_SESSION.search(str(error)):
+            is_lost = False
         else:
-            # An internal error can be a tool's, about some session of its own, and after its work.
-            is_lost = error.code not in (None, INTERNAL_ERROR) and _NO_SESSION.search(str(error)) is not None
+            # The words can be a tool's, about some session of its own, and after its work.
+            return SessionLost(str(error), may_have_run=error.code not in (INVALID_REQUEST, INVALID_PARAMS))
         return SessionLost(str(error), may_have_run=False) if is_lost else None
 
     async def ping(self) -> None:
@@ -142,7 +151,9 @@ class Session:
             async with self.options.deadline("ping", self.options.limits.probe):
                 await self.ping()
         except TransportError as error:
-            self.rpc.lose(SessionLost(f"the session does not answer: {error}"))
+            # These are about the caller, and a new session would get them too.
+            if error.status not in (401, 403, 429):
+                self.rpc.lose(SessionLost(f"the session does not answer: {error}"))
         except InvalidResponse as error:
             if error.code is not None:
                 self.rpc.lose(SessionLost(f"the session does not answer: {error}"))

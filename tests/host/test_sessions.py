@@ -186,6 +186,22 @@ async def test_a_tool_that_speaks_of_its_own_session_is_not_run_again():
         assert (server.executions("create_order"), client.session.generation) == (1, 1)
 
 
+async def test_an_unsafe_tool_is_not_run_again_when_only_the_wording_says_that_the_session_is_lost():
+    failure = ["execute", {"reply": {"error": {"code": -32000, "message": "Browser session expired"}}}]
+    async with connected(rule(failure)) as (server, client):
+        with pytest.raises(SessionLost, match="not safe to repeat"):
+            await order(client)
+        assert server.executions("create_order") == 1
+
+
+@pytest.mark.parametrize("status", [401, 429])
+async def test_a_ping_that_is_refused_on_the_callers_account_does_not_cost_the_session(status):
+    refuse = {"reply": {"status": status, "headers": {"www-authenticate": 'Bearer error="invalid_token"'}}}
+    async with connected(rule({"reply": {"status": 503}}, nth=1), rule(refuse, "ping")) as (server, client):
+        assert await echo(client) == "hi"
+        assert (len(received(server, "ping")), client.session.generation) == (1, 1)
+
+
 async def test_a_refused_token_is_renewed_once():
     refuse = {"reply": {"status": 401, "headers": {"www-authenticate": 'Bearer error="invalid_token"'}}}
     tokens = iter(["good", "bad", "never asked for"])
