@@ -23,10 +23,9 @@ from simulator.protocol.stateless import (
     CLIENT_CAPABILITIES,
     NAMED_METHODS,
     PROTOCOL_VERSION,
-    from_header,
     meta_of,
     mirrored_arguments,
-    to_header,
+    mirrors,
 )
 
 STREAMABLE_SESSIONS = tuple(name for name in WITH_SESSIONS if name != WITH_SESSIONS[-1])
@@ -161,17 +160,7 @@ def _unmirrored(request: Exchange, tool: Json) -> str | None:
         owed.append(("Mcp-Name", request.name))
     if request.method == "tools/call":
         owed += mirrored_arguments(tool.get("inputSchema"), request.params.get("arguments"))
-    return next((header for header, value in owed if not _mirrors(request.headers.get(header.lower()), value)), None)
-
-
-def _mirrors(sent: str | None, value: Any) -> bool:
-    if sent is None or value is None:
-        return sent is None and value is None
-    try:
-        text = from_header(sent)
-        return bool(float(text) == value if type(value) in (int, float) else text == from_header(to_header(value)))
-    except ValueError:
-        return False
+    return next((header for header, value in owed if not mirrors(request.headers.get(header.lower()), value)), None)
 
 
 @check(

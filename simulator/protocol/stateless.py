@@ -50,6 +50,17 @@ def from_header(text: str) -> str:
     return text
 
 
+def mirrors(sent: str | None, value: Any) -> bool:
+    """Whether the header says what the body does. No value calls for no header."""
+    if sent is None or value is None:
+        return sent is None and value is None
+    try:
+        text = from_header(sent)
+        return bool(float(text) == value if type(value) in (int, float) else text == from_header(to_header(value)))
+    except ValueError:
+        return False
+
+
 def is_header_token(name: Any) -> bool:
     return isinstance(name, str) and _TOKEN.fullmatch(name) is not None
 

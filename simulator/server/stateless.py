@@ -97,19 +97,9 @@ def _check_mirrors(call: Call, headers: dict[str, str], offer: Offer) -> None:
 
 
 def _expect_header(headers: dict[str, str], name: str, value: Any) -> None:
-    sent = headers.get(name.lower())
-    if sent is None:
-        if value is None:
-            return
-        raise RpcError(HEADER_MISMATCH, f"Header mismatch: {name} is missing", status=400)
-    try:
-        text = meta.from_header(sent)
-        is_number = type(value) in (int, float)
-        agrees = float(text) == value if is_number else text == meta.from_header(meta.to_header(value))
-    except ValueError:
-        agrees = False
-    if value is None or not agrees:
-        raise RpcError(HEADER_MISMATCH, f"Header mismatch: {name} does not match the body", status=400)
+    if not meta.mirrors(sent := headers.get(name.lower()), value):
+        problem = "is missing" if sent is None else "does not match the body"
+        raise RpcError(HEADER_MISMATCH, f"Header mismatch: {name} {problem}", status=400)
 
 
 def _granted(wanted: Json, capabilities: Json) -> Json:
