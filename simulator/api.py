@@ -41,9 +41,10 @@ class Record(dict[str, Any]):
 
 
 class Entries(list[Record]):
-    def __call__(self, **fields: Any) -> "Entries":
-        """Only the entries whose fields have these values: `server.journal(kind="received")`."""
-        return Entries(filter(Query(fields).matches, self))
+    def __call__(self, *, after: int = 0, **fields: Any) -> "Entries":
+        """Only the entries after that seq whose fields have these values: `server.journal(kind="received")`."""
+        query = Query(fields)
+        return Entries(each for each in self if (not after or each["seq"] > after) and query.matches(each))
 
 
 class Simulator:
@@ -63,6 +64,10 @@ class Simulator:
     ) -> None:
         if clock not in ("real", "manual"):
             raise ValueError(f'clock must be "real" or "manual", not {clock!r}')
+        if type(seed) is not int:
+            raise TypeError(f"seed must be an integer, not {seed!r}")
+        if not isinstance(params, Mapping | None):
+            raise TypeError(f"params must map names to values, not {params!r}")
         try:
             loaded = load_profile(profile, params)
         except ProfileError as error:
@@ -169,7 +174,7 @@ class Simulator:
 
     def executions(self, tool: str) -> int:
         """How many times the tool's work was done, whether or not its reply arrived."""
-        return self._read(lambda: self._server.engine.server.executions.get(tool, 0))
+        return self._read(lambda: self._server.executions(tool))
 
     def unfired(self) -> dict[str, str]:
         """The rules that should have fired and have not, each with the reason."""

@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     serving, output = Serving(arguments, stopping.set), LiveOutput()
     # What is loaded by now lives to the end, and need not be walked by every later collection.
     gc.freeze()
-    for line in _greeting(serving, arguments.quiet, output.colour):
+    for line in _greeting(serving, arguments, output.colour):
         output.say(line)
     if not arguments.quiet:
         serving.service.hub.listeners.append(output.show)
@@ -49,12 +49,14 @@ async def _serve(serving: Serving, stopping: asyncio.Event) -> None:
         await stopping.wait()
 
 
-def _greeting(serving: Serving, is_quiet: bool, colour: bool) -> Iterator[str]:
+def _greeting(serving: Serving, arguments: argparse.Namespace, colour: bool) -> Iterator[str]:
     service = serving.service
     profile, origin = service.default.profile, service.shared and service.shared.origin
     if serving.is_token_made:
         yield f"Listening beyond loopback, so the control API and the page need a token: {serving.token}"
-    if is_quiet:
+    if arguments.control_port == 0:
+        yield f"Control API: {origin}/control"
+    if arguments.quiet:
         return
     for part in profile.parts:
         yield f"{paint(harmless(part.name), 'bold', colour)}: {harmless(part.about.summary)}"

@@ -80,6 +80,10 @@ class JournalFilter(Filter):
     model_config = ConfigDict(strict=False)
 
 
+class Siblings(Body):
+    sibling: list[str] = Field([], description="Another server that the client used.")
+
+
 class Wait(Filter):
     count: int = Field(1, ge=1, description="How many such entries, past ones included.")
     timeout: Duration = Field(default_factory=lambda: 5 * SECOND, description="In real time; 5s by default.")

@@ -10,7 +10,7 @@ from fastapi import Query as QueryString
 
 from simulator import __version__
 from simulator.catalogue import catalogue
-from simulator.control.models import Address, Advance, Filter, JournalFilter, NewServer, Problem, Status, Wait
+from simulator.control.models import Address, Advance, Filter, JournalFilter, NewServer, Problem, Siblings, Status, Wait
 from simulator.hosting.launching import attach_command
 from simulator.hosting.live import LiveServer
 from simulator.hosting.queries import FIELDS, Query
@@ -155,11 +155,10 @@ async def journal(server: Existing, wanted: Annotated[JournalFilter, QueryString
 
 
 @router.get("/servers/{server}/verdicts", response_model=list[Json])
-async def verdicts(
-    service: TheService, server: Existing, sibling: Annotated[list[str], QueryString(default_factory=list)]
-) -> Response:
-    """What the journal shows of the client, check by check. `sibling` names the other servers that it used."""
+async def verdicts(service: TheService, server: Existing, wanted: Annotated[Siblings, QueryString()]) -> Response:
+    """What the journal shows of the client, check by check."""
     from simulator.checks import judge
 
-    others = [list(service.hub.engine(name, False).journal.entries()) for name in sibling if name != server.name]
+    names = [name for name in wanted.sibling if name != server.name]
+    others = [list(service.hub.engine(name, False).journal.entries()) for name in names]
     return _array(judge(server.engine.journal.entries(), others))

@@ -12,7 +12,7 @@ from simulator.engine.unfired import unfired_rules
 from simulator.hosting.loop import LoopClock
 from simulator.hosting.queries import Query
 from simulator.loading import load_rule, load_steps
-from simulator.profile.located import ProfileError, suggest
+from simulator.profile.located import ProfileError, closest, suggest
 from simulator.profile.profile import Profile
 from simulator.profile.values import format_duration
 from simulator.protocol.jsonrpc import Json
@@ -85,6 +85,15 @@ class LiveServer:
         self._rules_added += 1
         self.engine.add_rule(rule)
         return rule.name
+
+    def executions(self, tool: str) -> int:
+        """A misspelt name is refused, or `== 0` would always hold. Any other may be a tool that is yet to come."""
+        server = self.engine.server
+        known = {*server.executions, *server.offer.shelves["tools"].by_name, *self.profile.sections["tools"]}
+        known |= {name for step in self.profile.steps for name in getattr(step, "tools", ())}
+        if tool not in known and (meant := closest(tool, known, 0.85)):
+            raise ValueError(f"there is no tool `{tool}`; did you mean `{meant}`?")
+        return server.executions.get(tool, 0)
 
     async def advance(self, duration: int) -> None:
         if not self.manual:

@@ -25,6 +25,9 @@ _METHODS = {*CAPABILITY, *OWN_METHODS, "initialize", "ping"} | {
 
 
 def notes_on(profile: "Profile") -> Iterator[str]:
+    if not profile.transports:
+        said = "no one transport suits all the rules, so they cannot all fire in one run"
+        yield f"{profile.parts[-1].source.document.where}: note: {said}"
     for section, definitions in profile.sections.items():
         for key, definition in definitions.items():
             for field in _REQUIRED[section]:

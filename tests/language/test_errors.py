@@ -106,6 +106,7 @@ def test_a_wrong_option_is_explained(capsys, options, said):
         ("rules: [{when: {method: '*', state: brokn}, do: {state: broken}}]", "did you mean `broken`?"),
         ("rules: [{when: {method: '*', match: {id: {regx: a}}}, do: []}]", "did you mean `regex`?"),
         ("server: {versions: stateless}\nrules: [{when: {method: '*', session: 2}, do: []}]", "needs a session"),
+        ("rules: [{when: {method: ping}, do: exit}, {when: {http: GET}, do: []}]", "no one transport suits"),
     ],
 )
 def test_a_likely_slip_is_noted_but_allowed(tmp_path, capsys, text, note):
