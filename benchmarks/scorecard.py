@@ -14,12 +14,12 @@ import pytest
 
 from benchmarks.pages import machine, markdown_table, write_results
 from simulator.hosting.launching import own_command
+from simulator.profile.values import TRANSPORT_ORDER
 from tests.harness import environments
 
 PAGE = environments.ROOT / "docs/scorecard.md"
 REPORTS = environments.CLIENTS / "scorecard"
 _DRIVERS = environments.ROOT / "examples/drivers"
-_TRANSPORTS = ("stdio", "http", "sse")
 _STATUSES = ("pass", "warn", "fail", "skipped", "error")
 
 
@@ -82,7 +82,7 @@ def main() -> None:
     runs = []
     with tempfile.TemporaryDirectory() as scratch:
         for name, client, driver in list(drivers(Path(scratch))):
-            for transport in _TRANSPORTS:
+            for transport in TRANSPORT_ORDER:
                 print(f"Grading {client} on {transport}...", file=sys.stderr)
                 runs.append(grade(client, driver, transport, REPORTS / f"{name}-{transport}.json"))
     parts = [f"Measured on {machine()}.", totals(runs), findings(runs, "fail"), findings(runs, "warn")]

@@ -5,6 +5,7 @@ from functools import cache
 from simulator.loading import load_profile
 from simulator.profile.layers import bundled_files, bundled_source
 from simulator.profile.profile import Profile
+from simulator.profile.values import TRANSPORT_ORDER
 from simulator.protocol.jsonrpc import Json
 
 
@@ -16,7 +17,7 @@ def describe(profile: Profile) -> Json:
         "description": about.description,
         "legal": about.legal,
         "lesson": about.lesson,
-        "transports": [each for each in ("stdio", "http", "sse") if each in profile.transports],
+        "transports": [each for each in TRANSPORT_ORDER if each in profile.transports],
         "versions": list(profile.settings.versions),
         "params": profile.params,
     }

@@ -17,21 +17,19 @@ from simulator.cli.options import (
 )
 from simulator.hosting.launching import config_key, own_command
 from simulator.profile.profile import Profile
-
-# In order of preference.
-_TRANSPORTS = ("stdio", "http", "sse")
+from simulator.profile.values import TRANSPORT_ORDER
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_profile_options(parser)
-    parser.add_argument("--transport", choices=_TRANSPORTS, help="default: stdio, if the profile can fire there")
+    parser.add_argument("--transport", choices=TRANSPORT_ORDER, help="default: stdio, if the profile can fire there")
     parser.add_argument("--port", type=port_number, default=DEFAULT_PORT, help=f"of `serve` (default: {DEFAULT_PORT})")
     parser.add_argument("--state", type=Path, metavar="FILE", help="on stdio; one is chosen if the profile needs it")
 
 
 def run(arguments: argparse.Namespace) -> int:
     profile = chosen_profile(arguments)
-    transport = chosen_transport(profile, arguments.transport, _TRANSPORTS)
+    transport = chosen_transport(profile, arguments.transport, TRANSPORT_ORDER)
     key, options = config_key(profile.name), _options(arguments, profile)
     if transport == "stdio":
         if arguments.port != DEFAULT_PORT:

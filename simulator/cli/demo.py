@@ -6,12 +6,11 @@ import sys
 
 from simulator.cli.options import UsageError, add_params_option, chosen_transport
 from simulator.loading import load_for_drive
+from simulator.profile.values import DEMO_TRANSPORT_ORDER
 from simulator.reports.demo import render_demo, render_opening
 from simulator.reports.demo_layout import Screen
 from simulator.reports.terminal import wants_colour
 
-# In order of preference.
-_TRANSPORTS = ("http", "stdio", "sse")
 _WIDTH_IN_A_PIPE = 140
 _NARROWEST = 30
 
@@ -24,7 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PROFILE",
         help="a bundled name, name:variant or a file with a `drive` (default: session-expiry)",
     )
-    parser.add_argument("--transport", choices=_TRANSPORTS, help="default: the first of these that the profile has")
+    parser.add_argument(
+        "--transport", choices=DEMO_TRANSPORT_ORDER, help="default: the first of these that the profile has"
+    )
     add_params_option(parser)
 
 
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     profile = load_for_drive(arguments.profile, dict(arguments.set))
     if not profile.drive.actions:
         raise UsageError(f"{profile.name} has no `drive`, so there is nothing for the clients to do")
-    transport = chosen_transport(profile, arguments.transport, _TRANSPORTS)
+    transport = chosen_transport(profile, arguments.transport, DEMO_TRANSPORT_ORDER)
     screen = Screen(
         width=max(_NARROWEST, shutil.get_terminal_size((_WIDTH_IN_A_PIPE, 0)).columns),
         colour=wants_colour(sys.stdout),

@@ -9,10 +9,10 @@ from simulator.cli.options import UsageError
 from simulator.cli.report_options import add_report_options, despite_a_closed_pipe, write_reports
 from simulator.grading import DriverError, scorecard
 from simulator.grading.baseline import Baseline, BaselineError
-from simulator.grading.plan import TRANSPORTS, plan
+from simulator.grading.plan import plan
 from simulator.grading.pool import processors
 from simulator.grading.run import Run
-from simulator.profile.values import SECOND, parse_duration
+from simulator.profile.values import SECOND, TRANSPORT_ORDER, parse_duration
 from simulator.reports.case import Case
 from simulator.reports.terminal import harmless, wants_colour
 
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a bundled name, name:variant, a pattern with * or a file; repeat it for more (default: all)",
     )
     parser.add_argument(
-        "--transport", action="append", default=[], choices=TRANSPORTS, help="repeat it for more (default: all)"
+        "--transport", action="append", default=[], choices=TRANSPORT_ORDER, help="repeat it for more (default: all)"
     )
     parser.add_argument(
         "-j",

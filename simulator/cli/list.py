@@ -8,6 +8,7 @@ from itertools import groupby
 from simulator.catalogue import catalogue
 from simulator.cli.options import UsageError
 from simulator.profile.located import suggest
+from simulator.profile.values import TRANSPORT_ORDER
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.terminal import paint, wants_colour
 
@@ -15,7 +16,7 @@ from simulator.reports.terminal import paint, wants_colour
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="WORD", help="only those whose name or text has every word")
     parser.add_argument("--kind", help="only this kind, such as sessions")
-    parser.add_argument("--transport", choices=("stdio", "http", "sse"), help="only those that fire there")
+    parser.add_argument("--transport", choices=TRANSPORT_ORDER, help="only those that fire there")
     parser.add_argument("--json", action="store_true", help="print an array of objects")
 
 

@@ -14,6 +14,7 @@ from simulator.control.models import Body
 from simulator.control.page import json_response
 from simulator.loading import load_profile
 from simulator.profile.profile import Profile
+from simulator.profile.values import DEMO_TRANSPORT_ORDER
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.html_rows import row_of
 
@@ -76,7 +77,7 @@ class NewDemo(Body):
 async def start_demo(request: Request, wanted: NewDemo) -> Json:
     drive = load_profile(wanted.profile, files_allowed=False).drive
     profile = load_profile(wanted.profile, drive.params, files_allowed=False)
-    transport = next(each for each in ("http", "stdio", "sse") if each in profile.transports)
+    transport = next(each for each in DEMO_TRANSPORT_ORDER if each in profile.transports)
     demos: dict[str, tuple[Side, Side]] = request.app.state.demos
     if len(demos) == _KEPT_DEMOS:
         for side in demos.pop(next(iter(demos))):

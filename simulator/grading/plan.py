@@ -10,9 +10,8 @@ from simulator.catalogue import catalogue_names
 from simulator.loading import load_for_drive
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
+from simulator.profile.values import TRANSPORT_ORDER
 from simulator.profile.when import matches_glob
-
-TRANSPORTS = ("stdio", "http", "sse")
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,9 @@ def plan(references: Sequence[str], transports: Sequence[str]) -> list[Planned]:
     planned = []
     for reference in dict.fromkeys(name for each in references or ["*"] for name in _expand(each)):
         profile = load_for_drive(reference)
-        chosen = [each for each in TRANSPORTS if each in profile.transports and each in (transports or TRANSPORTS)]
+        chosen = [
+            each for each in TRANSPORT_ORDER if each in profile.transports and (not transports or each in transports)
+        ]
         if reference in references and not profile.drive.actions:
             raise ProfileError("", f"{reference} has no `drive`, so there is nothing for a client to do")
         if profile.drive.actions:

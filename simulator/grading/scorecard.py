@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from simulator.grading.baseline import Baseline
-from simulator.grading.plan import TRANSPORTS
-from simulator.reports.case import ActionOutcome, Case
+from simulator.profile.values import TRANSPORT_ORDER
+from simulator.reports.case import STATUSES, ActionOutcome, Case
 from simulator.reports.terminal import harmless, paint
 from simulator.reports.timeline import plain_timeline
 from simulator.reports.verdicts import STYLES, explain_failures
 
-_STATUSES = ("pass", "warn", "fail", "error", "skipped")
 _BAD = ("fail", "warn")
 
 
@@ -46,9 +45,9 @@ def totals(cases: Sequence[Case], colour: bool) -> str:
             for each in case.verdicts:
                 by_check[each["check"]][each["verdict"]] += 1
     by_transport: dict[str, Counter[str]] = {
-        name: Counter(case.status for case in cases if case.transport == name) for name in TRANSPORTS
+        name: Counter(case.status for case in cases if case.transport == name) for name in TRANSPORT_ORDER
     }
-    tables = [_table("check", by_check, _STATUSES[:3], colour), _table("transport", by_transport, _STATUSES, colour)]
+    tables = [_table("check", by_check, STATUSES[:3], colour), _table("transport", by_transport, STATUSES, colour)]
     return "\n\n".join("\n".join(lines) for table in tables if len(lines := list(table)) > 1)
 
 

@@ -11,7 +11,10 @@ from simulator.profile.paths import parse_path
 from simulator.protocol.stateless import is_header_token
 
 Transport: TypeAlias = Literal["stdio", "http", "sse"]
-TRANSPORTS: frozenset[str] = frozenset(get_args(Transport))
+TRANSPORT_ORDER: tuple[str, ...] = get_args(Transport)
+# A demo prefers HTTP, where there is more to see.
+DEMO_TRANSPORT_ORDER = ("http", "stdio", "sse")
+TRANSPORTS = frozenset(TRANSPORT_ORDER)
 OVER_HTTP = frozenset({"http", "sse"})
 OVER_STDIO = frozenset({"stdio"})
 

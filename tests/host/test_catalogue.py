@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from simulator.grading.plan import TRANSPORTS, plan
+from simulator.grading.plan import plan
 from simulator.host import CAREFUL, NAIVE
 from simulator.host.safeguards import NAMES
 from simulator.loading import load_for_drive
+from simulator.profile.values import TRANSPORT_ORDER
 from simulator.reports.timeline import plain_timeline
 from tests.host.playing import NEEDED_FOR, complaints, play
 
@@ -37,7 +38,7 @@ async def wrong_cases(jobs, judge):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("transport", TRANSPORTS)
+@pytest.mark.parametrize("transport", TRANSPORT_ORDER)
 async def test_the_careful_client_meets_every_fault_and_gives_no_cause_for_complaint(transport):
     jobs = {each.reference: lambda name=each.reference: play(name, transport) for each in plan([], [transport])}
     assert len(jobs) > 50
@@ -60,7 +61,7 @@ async def test_each_safeguard_is_needed():
     assert not reports, "\n\n".join(reports)
 
 
-@pytest.mark.parametrize("transport", TRANSPORTS)
+@pytest.mark.parametrize("transport", TRANSPORT_ORDER)
 async def test_the_naive_client_works_as_long_as_the_server_does(transport):
     case = await play("healthy", transport, NAIVE, timeout=30)
     assert case.actions and all(each.is_ok for each in case.actions)

@@ -177,11 +177,15 @@ def leaves_out_its_meta_after_discovery():
     return bench
 
 
+def mirroring(argument):
+    properties = {argument: {"type": "string", "x-mcp-header": "Region"}}
+    return {"tools": {"query": {"inputSchema": {"type": "object", "properties": properties}}}}
+
+
 @earns("mirrors-headers", "fail", True)
 @earns("mirrors-headers", "not-exercised", False)
 def does_not_mirror_an_argument(has_listed):
-    schema = {"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
-    bench = Bench({"tools": {"query": {"inputSchema": schema}}})
+    bench = Bench(mirroring("region"))
     client = bench.client("http", STATELESS)
     if has_listed:
         client.tool_names()
@@ -241,11 +245,6 @@ def drops_its_session_id_and_sends(verb, is_lost):
     client.request("ping")
     client.http(verb, headers={"mcp-session-id": None})
     return bench
-
-
-def mirroring(argument):
-    properties = {argument: {"type": "string", "x-mcp-header": "Region"}}
-    return {"tools": {"query": {"inputSchema": {"type": "object", "properties": properties}}}}
 
 
 @earns("mirrors-headers", "pass")
