@@ -11,6 +11,7 @@ from simulator.profile.paths import parse_path
 from simulator.protocol.stateless import is_header_token
 
 Transport: TypeAlias = Literal["stdio", "http", "sse"]
+# Also the order of preference: `config` takes the first that a profile has.
 TRANSPORT_ORDER: tuple[str, ...] = get_args(Transport)
 # A demo prefers HTTP, where there is more to see.
 DEMO_TRANSPORT_ORDER = ("http", "stdio", "sse")
