@@ -59,6 +59,18 @@ def test_a_timeline_that_nobody_reads_does_not_stall_the_server():
             assert all(connection.ask(echo("x" * 100)).status == 200 for _ in range(1000))
 
 
+def test_serve_can_last_until_stdin_closes():
+    with Child("--port", "0", "--quiet", "--until-stdin-closes", command=[*COMMAND, "serve"]) as server:
+        url = server.stdout.readline().decode().strip()
+        # More than a pipe holds, so this returns only if the input is read and discarded.
+        server.tell(b"x" * 1_000_000)
+        with Connection(url) as connection:
+            connection.initialize()
+            assert connection.ask(echo("hi")).status == 200
+            assert server.communicate(timeout=PATIENCE) == (b"", b"")
+    assert server.returncode == 0
+
+
 def test_a_port_in_use_is_one_line():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

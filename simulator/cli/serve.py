@@ -4,7 +4,9 @@ import argparse
 import asyncio
 import gc
 import signal
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 from simulator.cli.live_output import LiveOutput
 from simulator.cli.options import DEFAULT_PORT
@@ -12,11 +14,17 @@ from simulator.cli.serving import BoundService, add_serving_options
 from simulator.reports.terminal import escape_controls, paint
 from simulator.reports.timeline import unfired_lines
 from simulator.runtime.loop import new_event_loop
+from simulator.runtime.stdio.descriptors import read_stdin
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_serving_options(parser, DEFAULT_PORT)
     parser.add_argument("--quiet", action="store_true", help="no timeline")
+    parser.add_argument(
+        "--until-stdin-closes",
+        action="store_true",
+        help="stop when stdin closes, as a pipe does when the program that started us ends, even if it is killed",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -29,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.quiet:
         serving.service.hub.listeners.append(output.write_entry)
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        if arguments.until_stdin_closes:
+            _stop_when_stdin_closes(runner.get_loop(), stopping)
         runner.run(_serve(serving, stopping))
     for name, server in serving.service.hub.servers.items():
         for line in unfired_lines(server.unfired()):
@@ -47,6 +57,19 @@ async def _serve(serving: BoundService, stopping: asyncio.Event) -> None:
     async with serving.running() as service:
         print(service.url, flush=True)
         await stopping.wait()
+
+
+def _stop_when_stdin_closes(loop: asyncio.AbstractEventLoop, stopping: asyncio.Event) -> None:
+    """Discard stdin until it closes, and then set `stopping`. It takes a thread, as Windows cannot poll a pipe."""
+
+    def watch() -> None:
+        while read_stdin():
+            pass
+        # The loop is closed if a signal has stopped the server first.
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(stopping.set)
+
+    threading.Thread(target=watch, name="stdin", daemon=True).start()
 
 
 def _startup_lines(serving: BoundService, arguments: argparse.Namespace, colour: bool) -> Iterator[str]:
