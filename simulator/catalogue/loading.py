@@ -14,13 +14,17 @@ from simulator.steps import STEPS
 
 
 def load_profile(
-    references: Any = "healthy", params: Mapping[str, Any] | None = None, *, files_allowed: bool = True
+    references: Any = "healthy",
+    params: Mapping[str, Any] | None = None,
+    *,
+    files_allowed: bool = True,
+    sent_files: Mapping[str, str] | None = None,
 ) -> Profile:
     """Load a bundled name, a path or an inline profile, or combine a list of them. Raise ProfileError."""
     many: Sequence[Any] = references if isinstance(references, list | tuple) else [references]
     if not many:
         raise ProfileError("profile", "the list of profiles is empty")
-    finder = ProfileFinder(files_allowed=files_allowed)
+    finder = ProfileFinder(files_allowed=files_allowed, sent_files=sent_files or {})
     return merge([finder.layers(reference) for reference in many], params or {}, StepParser(STEPS))
 
 

@@ -1,6 +1,7 @@
 """The FastAPI application for every path that is not MCP."""
 
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -19,8 +20,15 @@ from simulator.version import __version__
 _ROUTES_HINT = "MCP is at /mcp and /servers/NAME/mcp, and /control/openapi.json lists the control API's calls"
 
 
+class _ControlApi(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        from simulator.control.openapi import add_types
+
+        return self.openapi_schema or add_types(super().openapi())
+
+
 def create_app(service: Service, token: str | None) -> ASGIApp:
-    app = FastAPI(
+    app = _ControlApi(
         title="mcp-simulator control API",
         version=__version__,
         openapi_url="/control/openapi.json",

@@ -14,8 +14,9 @@ class Body(BaseModel):
 
 class NewServer(Body):
     profile: Annotated[str | dict[str, Any] | list[str | dict[str, Any]], Field(union_mode="left_to_right")] = Field(
-        "healthy", description="A bundled name, an inline profile, or a list of those. Never a file."
+        "healthy", description="A bundled name, an inline profile, or a list of those. Never a file on the server."
     )
+    files: dict[str, str] = Field({}, description="The text of profile files by path, for `profile` and `extends`.")
     name: str | None = Field(None, pattern=f"^{NAME.pattern}$", description="By default, one is made up.")
     params: dict[str, Any] = Field({}, description="As `--set`.")
     seed: int | None = Field(None, description="By default, that of `serve`.")
@@ -80,7 +81,11 @@ class JournalFilter(Filter):
     model_config = ConfigDict(strict=False)
 
 
-class Siblings(Body):
+class Judging(Body):
+    # A query string has only text.
+    model_config = ConfigDict(strict=False)
+
+    explain: bool = Field(False, description="Give each `fail` and `warn` an `explanation`.")
     sibling: list[str] = Field([], description="Another server that the client used.")
 
 

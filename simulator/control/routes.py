@@ -10,11 +10,12 @@ from fastapi import Query as QueryString
 
 from simulator.catalogue.listing import catalogue
 from simulator.catalogue.loading import load_profile
-from simulator.control.models import Address, Advance, Filter, JournalFilter, NewServer, Problem, Siblings, Status, Wait
+from simulator.control.models import Address, Advance, Filter, JournalFilter, Judging, NewServer, Problem, Status, Wait
 from simulator.journal.queries import FIELDS, Query
 from simulator.profile.located import ProfileError
 from simulator.profile.values import SECOND
 from simulator.protocol.jsonrpc import Json, encode
+from simulator.reports.timeline import plain_timeline
 from simulator.runtime.launching import attach_command
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.service import Service
@@ -84,7 +85,7 @@ async def create_server(request: Request, service: TheService, wanted: NewServer
     """Starts a server that shares nothing with any other."""
     wanted, hub = wanted or NewServer(), service.hub
     try:
-        profile = load_profile(wanted.profile, wanted.params, files_allowed=False)
+        profile = load_profile(wanted.profile, wanted.params, files_allowed=False, sent_files=wanted.files)
     except ProfileError as error:
         raise ProfileError(error.where.replace("--set ", "params.") or "profile", error.cause) from None
     numbers = count(request.app.state.servers_made + 1)
@@ -156,11 +157,36 @@ async def journal(server: Existing, wanted: Annotated[JournalFilter, QueryString
     return _array(filter(_query(wanted).matches, server.engine.journal.entries(wanted.after)))
 
 
+@router.get(
+    "/servers/{server}/timeline",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
+)
+async def timeline(server: Existing, last: Annotated[int | None, QueryString(ge=1)] = None) -> Response:
+    """The journal as text, or only its `last` entries."""
+    kept = server.engine.journal
+    text = plain_timeline(kept.entries(max(0, kept.last_seq - last) if last else 0))
+    return Response(text.encode(errors="backslashreplace"), media_type="text/plain")
+
+
+@router.get("/servers/{server}/executions", response_model=dict[str, int])
+async def executions(server: Existing) -> Response:
+    """How often each tool's work was done. A tool that has not run has 0, and a misspelt one is absent."""
+    counts = {tool: server.engine.executions.get(tool, 0) for tool in sorted(server.known_tools())}
+    return Response(encode(counts), media_type="application/json")
+
+
 @router.get("/servers/{server}/verdicts", response_model=list[Json])
-async def verdicts(service: TheService, server: Existing, wanted: Annotated[Siblings, QueryString()]) -> Response:
+async def verdicts(service: TheService, server: Existing, wanted: Annotated[Judging, QueryString()]) -> Response:
     """What the journal shows of the client, check by check."""
     from simulator.checks import judge
+    from simulator.reports.verdicts import explain_failures
 
     names = [name for name in wanted.sibling if name != server.name]
     others = [list(service.hub.engine(name, False).journal.entries()) for name in names]
-    return _array(judge(server.engine.journal.entries(), others))
+    own = server.engine.journal
+    found = judge(own.entries(), others)
+    for each in found if wanted.explain else ():
+        if each["verdict"] in ("fail", "warn"):
+            each["explanation"] = explain_failures([each], own.entries())
+    return _array(found)

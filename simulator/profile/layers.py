@@ -1,7 +1,9 @@
 """Finds profiles, and flattens their `extends` and variants into a list of layers to merge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -79,9 +81,13 @@ def _read(path: Path, shown_as: str, where: str, *, is_bundled: bool = False) ->
         raise ProfileError(where, f"cannot read {shown_as}: {getattr(error, 'strerror', error)}") from None
     if len(data) > limits.PROFILE_BYTES:
         raise ProfileError(f"{shown_as}:1", f"a profile may be at most {limits.PROFILE_BYTES:,} bytes")
+    return _parse_file(data, path.stem, path.resolve(), shown_as, is_bundled=is_bundled)
+
+
+def _parse_file(data: bytes, name: str, path: Path, shown_as: str, *, is_bundled: bool = False) -> Source:
     text = decode_text(data, shown_as)
     document = _check_document(parse(text, shown_as), f"{shown_as}:1", "a profile")
-    return Source(path.stem, document, path.resolve(), text, is_bundled)
+    return Source(name, document, path, text, is_bundled)
 
 
 def _check_document(value: Any, where: str, what: str) -> LocatedDict:
@@ -94,7 +100,9 @@ def _check_document(value: Any, where: str, what: str) -> LocatedDict:
 
 
 class ProfileFinder:
-    def __init__(self, *, files_allowed: bool) -> None:
+    def __init__(self, *, files_allowed: bool, sent_files: Mapping[str, str]) -> None:
+        """`sent_files` is the text of files by path, from a caller whose disk is not ours."""
+        self._sent_files = {normpath(path): text for path, text in sent_files.items()}
         self._files_allowed = files_allowed
 
     def layers(self, reference: Any) -> list[Layer]:
@@ -115,10 +123,14 @@ class ProfileFinder:
             base, variant = reference, ""
         if base in bundled_files():
             return bundled_source(base), variant or None
-        if self._files_allowed:
-            path = referrer.path.parent / base if referrer and referrer.path else Path(base)
-            if base.lower().endswith(_SUFFIXES) or (path.name != base and not referrer) or _exists(path):
-                return _read(path, str(path), where), variant or None
+        path = referrer.path.parent / base if referrer and referrer.path else Path(base)
+        if (sent := normpath(path)) in self._sent_files:
+            data = self._sent_files[sent].encode(errors="surrogatepass")
+            return _parse_file(data, path.stem, Path(sent), sent), variant or None
+        if self._files_allowed and (
+            base.lower().endswith(_SUFFIXES) or (path.name != base and not referrer) or _exists(path)
+        ):
+            return _read(path, str(path), where), variant or None
         hint = suggest(base, bundled_files()) or "; `mcp-simulator list` shows the bundled ones"
         raise ProfileError(where, f"no {'' if self._files_allowed else 'bundled '}profile {show(base)}{hint}")
 

@@ -86,10 +86,14 @@ class ServerHandle:
         self.engine.add_rule(rule)
         return rule.name
 
+    def known_tools(self) -> set[str]:
+        """Return each tool that has run, is on offer, or is defined anywhere in the profile."""
+        known = {*self.engine.executions, *self.engine.offers.tool_names(), *self.profile.sections["tools"]}
+        return known | {name for step in self.profile.steps for name in step.names_defined("tools")}
+
     def executions(self, tool: str) -> int:
         """Return how often the tool has run. Refuse a name that looks misspelt, for which `== 0` would always hold."""
-        known = {*self.engine.executions, *self.engine.offers.tool_names(), *self.profile.sections["tools"]}
-        known |= {name for step in self.profile.steps for name in step.names_defined("tools")}
+        known = self.known_tools()
         if tool not in known and (meant := closest(tool, known, 0.85)):
             raise ValueError(f"there is no tool `{tool}`; did you mean `{meant}`?")
         return self.engine.executions.get(tool, 0)

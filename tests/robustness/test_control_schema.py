@@ -22,4 +22,4 @@ def test_the_control_api_keeps_to_its_schema(tmp_path):
             cwd=tmp_path,
         )
         assert server.poll() is None
-    assert "Tested: 12" in output
+    assert "Tested: 14" in output
