@@ -46,10 +46,10 @@ class EventStreamWire(DirectWire):
 
         async def stream_events(scope: AsgiMessage, receive: Receive, send: Send) -> None:
             # Imported here: it brings in Starlette and AnyIO, which a server with no GET stream never needs.
-            from sse_starlette import EventSourceResponse
+            from simulator.runtime.http.event_source import OwnEventSource
 
             # No pings: they would carry the time of day, and break a scripted silence.
-            response = EventSourceResponse(self._queued_events(), headers=fields, ping=0)
+            response = OwnEventSource(self._queued_events(), headers=fields, ping=0)
             if not self._request.keep_alive:
                 response.headers["connection"] = "close"
             await response(scope, receive, send)
