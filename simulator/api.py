@@ -81,6 +81,7 @@ class Simulator:
         # The other servers of the same test, for the checks that compare them.
         self._siblings: Sequence[Simulator] = ()
         self._running: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
+        self._process_id = os.getpid()
 
     def __enter__(self) -> Self:
         return self.start()
@@ -93,6 +94,7 @@ class Simulator:
 
     def start(self) -> Self:
         if self._running is not None:
+            self._require_own_process()
             return self
         if self._url is not None:
             raise SimulatorError("a Simulator that has stopped cannot start again; use `reset` on a running one")
@@ -101,12 +103,14 @@ class Simulator:
         started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
         thread = threading.Thread(target=_run, args=(service, started), name="mcp-simulator", daemon=True)
         thread.start()
+        self._process_id = os.getpid()
         self._running, self._url = (thread, *started.result()), service.url
         return self
 
     def stop(self) -> None:
         """Stop the server, keeping its journal and verdicts readable. Raise SimulatorError if it had an error."""
-        if self._running is None:
+        # A forked child that leaves the `with` block has nothing to stop.
+        if self._running is None or self._process_id != os.getpid():
             return
         (thread, loop, stopping), self._running = self._running, None
         loop.call_soon_threadsafe(stopping.set)
@@ -227,6 +231,14 @@ class Simulator:
     def _require_running(self) -> None:
         if self._running is None:
             raise SimulatorError("the Simulator is not running")
+        self._require_own_process()
+
+    def _require_own_process(self) -> None:
+        if self._process_id != os.getpid():
+            raise SimulatorError(
+                f"this process was forked from the one that runs the Simulator ({self._process_id}). "
+                "It can connect to `url`, but only that one can control the server or read its journal"
+            )
 
     def _control(self, action: Callable[[], ResultT]) -> ResultT:
         """Run `action` on the server's thread. Raise SimulatorError if the server is not running."""
@@ -238,6 +250,7 @@ class Simulator:
         # A Python tool is already on the server's thread.
         if self._running is None or self._running[0] is threading.current_thread():
             return action()
+        self._require_own_process()
 
         async def on_loop() -> ResultT:
             return action()

@@ -1,8 +1,9 @@
 """The event loop under the HTTP side, and its clock."""
 
 import asyncio
-import time
 from collections.abc import Callable
+
+from simulator.runtime import real_time
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
@@ -10,8 +11,25 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
     try:
         import uvloop
     except ImportError:
-        return asyncio.new_event_loop()
+        return new_asyncio_loop()
     return uvloop.new_event_loop()
+
+
+def new_asyncio_loop() -> asyncio.AbstractEventLoop:
+    """Return asyncio's default loop, on a clock that tests cannot freeze."""
+    loop = asyncio.new_event_loop()
+    loop.time = real_time.monotonic  # type: ignore[method-assign]
+    return loop
+
+
+async def pause(seconds: float = 0) -> None:
+    """Let the loop run for that long, or for one turn. Tests of retries often replace `asyncio.sleep` with a mock."""
+    loop, is_over = asyncio.get_running_loop(), asyncio.Event()
+    if seconds:
+        loop.call_later(seconds, is_over.set)
+    else:
+        loop.call_soon(is_over.set)
+    await is_over.wait()
 
 
 class LoopClock:
@@ -20,7 +38,7 @@ class LoopClock:
     def __init__(self, tick: Callable[[], None]) -> None:
         self._tick = tick
         self._alarm: asyncio.Handle | None = None
-        self.now = time.monotonic_ns
+        self.now = real_time.monotonic_ns
 
     def set_alarm(self, delay: int | None) -> None:
         """Replace the alarm with one that is due in `delay` nanoseconds, or with none."""

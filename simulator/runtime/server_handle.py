@@ -1,7 +1,6 @@
 """A named server on an event loop, and what a test can do to it. Use it only from that loop's thread."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +16,8 @@ from simulator.profile.profile import Profile
 from simulator.profile.values import format_duration
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.timeline import plain_timeline
-from simulator.runtime.loop import LoopClock
+from simulator.runtime.loop import LoopClock, pause
+from simulator.runtime.real_time import unix_time
 
 _ENTRIES_IN_A_TIMEOUT = 40
 _MOVES_PER_TURN = 500
@@ -52,7 +52,7 @@ class ServerHandle:
     def start(self) -> None:
         self.engine.on_error = self.on_error
         self.engine.uptime.on_change = self.on_availability
-        self.engine.start(over_http=True, began=time.time())
+        self.engine.start(over_http=True, began=unix_time())
 
     def stop(self) -> None:
         self.engine.stop()
@@ -175,11 +175,11 @@ class ServerHandle:
 
 async def _let_output_catch_up(engine: Engine, stalled: set[Channel]) -> None:
     """Wait for clients to read, since writing takes no time on a manual clock. Give up on one that has stalled."""
-    await asyncio.sleep(0)
+    await pause()
     while channel := next((each for each in engine.output.congested if each not in stalled), None):
         unread = channel.wire.unread()
         for _ in range(_POLLS_FOR_A_READER):
-            await asyncio.sleep(0.001)
+            await pause(0.001)
             if channel not in engine.output.congested or channel.wire.unread() != unread:
                 break
         else:

@@ -3,11 +3,14 @@
 import asyncio
 import socket
 import sys
+from contextlib import suppress
 
+from simulator.runtime.http import forks
 from simulator.runtime.http.asgi import AsgiApp
 from simulator.runtime.http.connection import HttpConnection, PortContext
 from simulator.runtime.http.routing import Router
 from simulator.runtime.http.sockets import bound_socket
+from simulator.runtime.loop import pause
 
 _BACKLOG = 2048
 # On macOS and the BSDs, connecting to a port that is bound but not listening hangs, so there it is let go.
@@ -30,6 +33,7 @@ class HttpPort:
         except OSError:
             self._socket.close()
             raise
+        forks.keep_from_children(self, self._socket.getsockname())
 
     @property
     def origin(self) -> str:
@@ -62,17 +66,21 @@ class HttpPort:
         """Stop listening, cut every connection, and cancel every ASGI call."""
         self._stop_listening()
         # Two turns of the loop: for output that is queued, and for connections that were accepted a moment ago.
-        await asyncio.sleep(0)
-        await asyncio.sleep(0)
+        await pause()
+        await pause()
         while self._context.connections:
             for connection in list(self._context.connections):
                 connection.transport.abort()
-            await asyncio.sleep(0)
+            await pause()
         await self._context.asgi_runner.cancel_calls()
+        forks.forget(self)
 
     def _stop_listening(self) -> None:
         if self._opening is not None:
             self._opening.cancel()
+        # A child that was forked a moment ago may still hold the socket, and would keep it listening.
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
         if self._server is not None:
             self._server.close()
         self._server = self._opening = None
