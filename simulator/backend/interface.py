@@ -26,7 +26,8 @@ class ClientInfo(NamedTuple):
     transport: str | None
 
 
-class Inbound(NamedTuple):
+@dataclass(slots=True)
+class Inbound:
     """A well-formed request, notification or response from a client. A batch arrives member by member."""
 
     # Unique within one server. It is the `exchange` of its journal entries.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from simulator.engine.peers import ListenStream, Peer, Pipe, Session
 from simulator.journal.origin import Origin
@@ -11,7 +11,8 @@ from simulator.protocol.jsonrpc import Json
 from simulator.protocol.revisions import Revision
 
 
-class Message(NamedTuple):
+@dataclass(slots=True, eq=False, repr=False)
+class Message:
     """The MCP part of what happened."""
 
     # The whole JSON, well formed or not.
@@ -22,7 +23,8 @@ class Message(NamedTuple):
     name: str | None
 
 
-class HttpDetails(NamedTuple):
+@dataclass(slots=True, eq=False, repr=False)
+class HttpDetails:
     """The HTTP part of what happened. A member of a batch has only the headers."""
 
     verb: str | None
@@ -67,7 +69,8 @@ class RuleContext(Origin):
 
     def join(self, peer: Peer) -> None:
         self.peer, self.pipe, self.transport = peer, peer.pipe, peer.transport
-        self.era = self.era or ("stateless" if isinstance(peer, ListenStream) else "handshake")
+        if self.era is None:
+            self.era = "stateless" if isinstance(peer, ListenStream) else "handshake"
         if isinstance(peer, Session):
             self.session, self.session_number = peer, peer.number
             self.revision = peer.terms.revision if peer.terms else None

@@ -7,7 +7,7 @@ from simulator.backend.interface import Reply, error_reply, result_reply
 from simulator.engine.errors import CausedByRule
 from simulator.engine.exchange import Exchange
 from simulator.engine.messenger import Messenger
-from simulator.engine.plan import BatchReply, StreamReply
+from simulator.engine.plan import UNSCRIPTED, BatchReply, StreamReply
 from simulator.engine.responders import BatchResponder
 from simulator.engine.rounds import InputRequired
 from simulator.engine.settings import LiveSettings
@@ -53,6 +53,16 @@ class Delivery:
 
     def send(self, exchange: Exchange, reply: Reply) -> None:
         """Send the reply, unless the request is cancelled or a rule withholds it."""
+        plan, responder = exchange.plan, exchange.responder
+        is_plain = plan is UNSCRIPTED and type(reply) is Reply and reply.message and reply.body is None
+        if is_plain and type(responder) is not BatchResponder and exchange.advance("answer"):
+            out = Outgoing(encode(reply.message), exchange)
+            out.refused = reply.refused
+            responder.send(reply, out, plan, exchange.is_request)
+        else:
+            self._send_as_planned(exchange, reply)
+
+    def _send_as_planned(self, exchange: Exchange, reply: Reply) -> None:
         plan, responder = exchange.plan, exchange.responder
         if plan.is_withheld or exchange.phase == "cancelled":
             exchange.advance("withhold")

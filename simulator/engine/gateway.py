@@ -48,7 +48,7 @@ class Gateway:
         """Hand the backend a notification or a response."""
         inbound = _inbound(exchange)
         if inbound.method is None and exchange.peer is not None:
-            inbound = inbound._replace(message=request_ids.for_backend(exchange.peer, inbound.message))
+            inbound.message = request_ids.for_backend(exchange.peer, inbound.message)
         self.conversation(exchange.session).receive(inbound)
 
     def request(self, exchange: Exchange, session: Session | None) -> Reply | Work[Reply]:
@@ -60,7 +60,7 @@ class Gateway:
         call = self._calls[inbound.number] = BackendCall(exchange, inbound, conversation)
         sink.receiving = call
         try:
-            call.conversation.receive(inbound)
+            conversation.receive(inbound)
         except Exception:
             self._calls.pop(inbound.number, None)
             raise

@@ -24,15 +24,16 @@ class Lookups:
 
     def find(self, path: paths.Path) -> Any:
         """Return the value at the path, or None if there is none."""
-        if path[0] == "fake":
+        source = path[0]
+        if source == "fake":
             return self._fake(path[1])
-        value = paths.get(self.context.message.body if path[0] == "request" else self._source(path[0]), path[1:])
+        value = paths.get(self.context.message.body if source == "request" else self._source(source), path[1:])
         return None if value is paths.ABSENT else value
 
     def _source(self, name: str) -> Any:
         if name == "http":
-            verb, path, headers = self.context.http
-            return {"verb": verb, "path": path, "headers": self.redactor.headers(headers or {})}
+            http = self.context.http
+            return {"verb": http.verb, "path": http.path, "headers": self.redactor.headers(http.headers or {})}
         if name == "session":
             session = self.context.session
             return session and {"id": session.id, "number": session.number}

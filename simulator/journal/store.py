@@ -50,9 +50,8 @@ class Journal:
         if method == "initialize" or method == "notifications/initialized":
             raw = shared_copy(raw)
         self.last_seq = seq = self.last_seq + 1
-        era = origin.era if kind == "received" else None
         session, exchange = origin.session_number, origin.exchange_number
-        row = (seq, self._now(), kind, origin.transport, era, session, exchange, method, rule, fields, raw)
+        row = (seq, self._now(), kind, origin.transport, origin.era, session, exchange, method, rule, fields, raw)
         self._rows.append(row)
         self._size += _ROW_OVERHEAD + len(fields) + len(raw) + len(method or "")
         if self._size > limits.JOURNAL_BYTES:
@@ -63,9 +62,11 @@ class Journal:
                 listener(unpacked)
 
     def _drop_oldest(self) -> None:
-        while self._size > limits.JOURNAL_BYTES:
+        """Make room for a few dozen more entries, so that a full journal does not do this at every write."""
+        wanted_size = limits.JOURNAL_BYTES - limits.JOURNAL_BYTES // 2048
+        while self._size > wanted_size:
             oldest = self._rows.popleft()
-            self._size -= _ROW_OVERHEAD + len(oldest[-1]) + len(oldest[-2]) + len(oldest[-4] or "")
+            self._size -= _ROW_OVERHEAD + len(oldest[10]) + len(oldest[9]) + len(oldest[7] or "")
             self.dropped += 1
             if self.on_drop is not None:
                 self.on_drop(self._unpack(oldest))
@@ -88,7 +89,7 @@ class Journal:
         entry: Json = {"seq": seq, "time": round(time / 1e9, 6), "kind": kind, "server": self._server_name}
         about = {
             "transport": transport,
-            "era": era,
+            "era": era if kind == "received" else None,
             "session": session,
             "exchange": exchange,
             "method": method,

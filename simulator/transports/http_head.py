@@ -2,11 +2,17 @@
 
 from functools import lru_cache
 
+from simulator.engine.context import HttpDetails
 
-class HttpHead:
+
+class HttpHead(HttpDetails):
     """A request's verb, decoded path, raw query and headers, and what they say about media types."""
 
-    __slots__ = ("accepts_events", "accepts_json", "headers", "is_json", "path", "query", "verb")
+    __slots__ = ("accepts_events", "accepts_json", "is_json", "query")
+
+    verb: str
+    path: str
+    headers: dict[str, str]
 
     def __init__(self, verb: str, path: str, query: str, headers: dict[str, str]) -> None:
         """The names in `headers` must be in lower case."""

@@ -1,7 +1,6 @@
 """What the two HTTP transports share: making an exchange of a request, and the refusals of both."""
 
 from simulator.engine import intake
-from simulator.engine.context import HttpDetails
 from simulator.engine.engine import Engine
 from simulator.engine.errors import CausedByRule
 from simulator.engine.exchange import Endpoint, Exchange
@@ -22,7 +21,7 @@ def new_exchange(
 ) -> tuple[Exchange, HttpResponder]:
     """Read a request, and return its exchange and its responder. A body of None was too large to keep."""
     exchange = engine.intake.new_exchange(transport, endpoint)
-    exchange.http = HttpDetails(head.verb, head.path, head.headers)
+    exchange.http = head
     response = HttpChannel(engine.output, wire, exchange, head.verb)
     exchange.responder = responder = HttpResponder(response, engine.settings)
     if body is None:

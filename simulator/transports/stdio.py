@@ -39,7 +39,8 @@ class Launch:
 
     def feed(self, data: bytes) -> None:
         """Take the next bytes from stdin, and serve each line that they complete."""
-        *lines, rest = data.split(b"\n")
+        lines = data.split(b"\n")
+        rest = lines.pop()
         for line in lines:
             if self._partial_line:
                 line = bytes(self._partial_line) + line

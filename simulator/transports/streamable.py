@@ -83,7 +83,8 @@ class _Endpoint:
     def serve(self, exchange: Exchange) -> Reply | Work[Reply]:
         if exchange.http.verb != "POST":
             return _get_or_delete(self._engine, exchange)
-        self._check_session(exchange)
+        if not _is_in_good_standing(exchange):
+            self._check_session(exchange)
         return self._engine.serving.serve(exchange)
 
     def _check_session(self, exchange: Exchange) -> None:
@@ -93,6 +94,19 @@ class _Endpoint:
             if not isinstance(peer, AnonymousClients):
                 _require_live_session(exchange)
             _check_version_header(exchange, settings)
+
+
+def _is_in_good_standing(exchange: Exchange) -> bool:
+    """Return whether a POST names a ready session and the revision that it negotiated, as nearly all do."""
+    session, headers = exchange.session, exchange.http.headers
+    return (
+        session is not None
+        and session.status == "ready"
+        and not exchange.plan.is_misrouted
+        and exchange.revision is not None
+        and headers is not None
+        and headers.get(_VERSION) == exchange.revision.name
+    )
 
 
 def _get_or_delete(engine: Engine, exchange: Exchange) -> Reply:

@@ -173,7 +173,8 @@ def test_a_stateless_request_needs_no_session(subject):
 @subjects_with()
 def test_a_request_with_an_assumed_revision_needs_no_handshake(subject):
     client = subject.sessionless()
-    request = client.inbound(id=1, method="tools/call", params=ECHO)._replace(assumed_revision=REVISIONS[LATEST])
+    request = client.inbound(id=1, method="tools/call", params=ECHO)
+    request.assumed_revision = REVISIONS[LATEST]
     client.conversation.receive(request)
     subject.catch_up()
     assert client.replies[0][1]["result"]["content"][0]["text"] == "hi"

@@ -1,6 +1,7 @@
 """Unusual and oversized HTTP requests get a prompt, correct answer, on MCP paths and control paths alike."""
 
 import json
+import socket
 from dataclasses import dataclass
 
 import pytest
@@ -234,3 +235,12 @@ def test_mcp_and_control_requests_are_answered_in_the_order_they_were_pipelined(
         connection.socket.sendall(pair * 20 + connection.encoded(verb="HEAD", path="/", connection="close"))
         responses = connection.read_to_the_end()[0].split(b"HTTP/1.1 200 OK\r\n")[1:]
     assert [b'"jsonrpc"' in each for each in responses] == [False, True] * 20 + [False]
+
+
+def test_a_client_that_stops_sending_after_its_request_gets_the_response(origin):
+    with Connection(f"{origin}/mcp") as connection:
+        connection.socket.sendall(connection.initialize().encoded(message("ping")))
+        connection.socket.shutdown(socket.SHUT_WR)
+        head, body = last_response(connection)
+    assert head.startswith("http/1.1 200")
+    assert json.loads(body)["result"] == {}

@@ -1,6 +1,6 @@
 """The revisions that begin with `initialize`."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from simulator.backend.builtin import features, resources
 from simulator.backend.builtin.call import Call, Outcome
@@ -11,8 +11,12 @@ from simulator.protocol.params import not_initialized, required
 from simulator.protocol.revisions import REVISIONS, Revision
 from simulator.protocol.shaping import without_unknown
 
+# These have no work here. The engine, which sends the notifications, remembers what they ask for.
+_ONLY_CHECKED = frozenset({"logging/setLevel", "resources/subscribe", "resources/unsubscribe"})
 
-class Agreement(NamedTuple):
+
+@dataclass(slots=True, frozen=True)
+class Agreement:
     """What a handshake settled, and the server stays bound to."""
 
     revision: Revision
@@ -40,6 +44,8 @@ def initialize(call: Call, offer: Offer) -> tuple[Agreement, Json]:
 def handle(call: Call, offer: Offer, agreement: Agreement | None) -> Outcome:
     """Serve any request but a session's first `initialize`. `agreement` is None if there has been no handshake."""
     method = call.method
+    if agreement is not None and method in agreement.methods and method not in _ONLY_CHECKED:
+        return features.serve(call, offer, agreement.revision)
     if method == "ping":
         return {}
     if method not in CAPABILITY and method != "initialize":
@@ -50,14 +56,11 @@ def handle(call: Call, offer: Offer, agreement: Agreement | None) -> Outcome:
         raise RpcError(INVALID_REQUEST, "This session is already initialized", status=400)
     if method not in agreement.methods:
         raise features.method_not_found(method)
-    # These three are only checked here. The engine, which sends the notifications, remembers what they ask for.
     if method == "logging/setLevel":
         if call.params.get("level") not in LOG_LEVELS:
             raise RpcError(INVALID_PARAMS, f'Invalid params: "level" must be one of {", ".join(LOG_LEVELS)}')
     elif method == "resources/subscribe":
         resources.find(call, offer, required(call.params, "uri", str), agreement.revision)
-    elif method == "resources/unsubscribe":
-        required(call.params, "uri", str)
     else:
-        return features.serve(call, offer, agreement.revision)
+        required(call.params, "uri", str)
     return {}

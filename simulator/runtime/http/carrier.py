@@ -21,6 +21,9 @@ class ResponseCarrier(Protocol):
     def write(self, data: bytes) -> None:
         """Send the bytes, or drop them if the connection is closing."""
 
+    def write_whole_response(self, data: bytes) -> None:
+        """The same as `write`, but the bytes may wait for the end of this turn of the event loop."""
+
     def end_response(self, keep_alive: bool) -> None:
         """Go on to the next request, or close the connection unless `keep_alive`."""
 

@@ -18,6 +18,7 @@ from simulator.protocol.jsonrpc import encode
 from simulator.runtime.http.asgi import AsgiApp, AsgiCall, AsgiRunner
 from simulator.runtime.http.direct_wire import DirectWire, encode_head
 from simulator.runtime.http.event_stream_wire import EventStreamWire
+from simulator.runtime.http.outbox import Outbox
 from simulator.runtime.http.parsing import HttpRequest, RequestParser
 from simulator.runtime.http.relay_connection import RelayConnection
 from simulator.runtime.http.routing import Route, Router, route_of
@@ -35,6 +36,7 @@ class PortContext:
     app: AsgiApp
     asgi_runner: AsgiRunner = field(default_factory=AsgiRunner)
     connections: set["HttpConnection"] = field(default_factory=set)
+    outbox: Outbox = field(default_factory=Outbox)
 
 
 class HttpConnection(asyncio.Protocol):
@@ -74,6 +76,10 @@ class HttpConnection(asyncio.Protocol):
         else:
             parser.ready.clear()
 
+    def eof_received(self) -> None:
+        # The transport closes next, and a client that has only stopped sending still reads its response.
+        self._port.outbox.flush()
+
     def pause_writing(self) -> None:
         self.is_congested = True
         if self._asgi_call is not None:
@@ -97,8 +103,13 @@ class HttpConnection(asyncio.Protocol):
             response.listener.lost()
 
     def write(self, data: bytes) -> None:
+        self._port.outbox.flush()
         if not self._is_half_closed and not self.transport.is_closing():
             self.transport.write(data)
+
+    def write_whole_response(self, data: bytes) -> None:
+        if not self._is_half_closed:
+            self._port.outbox.add(self.transport, data)
 
     def end_response(self, keep_alive: bool) -> None:
         self._is_responding = False
@@ -108,6 +119,7 @@ class HttpConnection(asyncio.Protocol):
             self._serve_next_soon()
 
     def hang_up(self, ending: Ending) -> None:
+        self._port.outbox.flush()
         if self.transport.is_closing():
             return
         if ending == "reset":
@@ -203,6 +215,7 @@ class HttpConnection(asyncio.Protocol):
         if (engine := self._port.router.admit(route, head, request.body, wire)) is None:
             return
         if head.headers.get("upgrade") == relay_frames.UPGRADE:
+            self._port.outbox.flush()
             self._set_reading_paused(False)
             RelayConnection(engine, self.transport, self._unregister).take_over()
             return

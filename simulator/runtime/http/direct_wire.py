@@ -40,7 +40,7 @@ class DirectWire:
             status, headers, self.extra_headers, len(body), request.keep_alive, request.is_http_1_0
         )
         self._is_complete = True
-        self._connection.write(head if request.head.verb == "HEAD" else head + body)
+        self._connection.write_whole_response(head if request.head.verb == "HEAD" else head + body)
         self._connection.end_response(keep_alive)
 
     def start(self, status: int, headers: HeaderList, length: int | None) -> None:

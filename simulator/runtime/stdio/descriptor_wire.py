@@ -22,6 +22,8 @@ class DescriptorWire:
         self.holds_everything = False
         self._descriptor = descriptor
         self._has_written_this_turn = False
+        # True if the descriptor was found to have room for a small write, and nothing has been written since.
+        self._has_room = False
         self._post = post
         self._held: list[bytes] = []
         self._held_bytes = 0
@@ -41,10 +43,12 @@ class DescriptorWire:
         return self._held_bytes + self._queued_bytes
 
     def write(self, data: bytes) -> None:
-        """Send the turn's first write at once if that cannot block, since the client is waiting for it."""
-        is_first = not (self._has_written_this_turn or self.holds_everything or self._queue)
+        """Write at once if that is known not to block, since the client is waiting."""
         self._has_written_this_turn = True
-        if not self._is_closed and not (is_first and self._write_without_blocking(data)):
+        has_room, self._has_room = self._has_room, False
+        if has_room and len(data) <= select.PIPE_BUF:
+            self._write_or_report_loss(data)
+        elif not self._is_closed:
             self._held.append(data)
             self._held_bytes += len(data)
 
@@ -53,29 +57,25 @@ class DescriptorWire:
 
     def flush(self) -> None:
         """Send what is held, and then close if asked to. What could block is left to a writer thread."""
+        if not self._has_written_this_turn and not self._wants_close:
+            return
         self._has_written_this_turn = False
         if self._held:
             data, self._held, self._held_bytes = b"".join(self._held), [], 0
-            if self._queue or not self._write_without_blocking(data):
+            if not self._queue and _has_room(self._descriptor) and len(data) <= select.PIPE_BUF:
+                self._write_or_report_loss(data)
+            else:
                 self._enqueue(data)
         if self._wants_close:
             self._wants_close = False
             self._enqueue(None)
+        # Asked now, while the client is busy with this output, so that the next reply need not wait for it.
+        self._has_room = not self.holds_everything and not self._queue and _has_room(self._descriptor)
 
     def wait_until_written(self, seconds: float) -> bool:
         """Wait up to that long for the writer thread to catch up, and return whether it has."""
         with self._changed:
             return self._changed.wait_for(lambda: not self._queue, seconds)
-
-    def _write_without_blocking(self, data: bytes) -> bool:
-        """Write on this thread if that cannot block, and return whether it was done.
-
-        A small write to a pipe with room never blocks. Windows cannot tell whether a pipe has room.
-        """
-        if os.name != "posix" or len(data) > select.PIPE_BUF or not select.select((), (self._descriptor,), (), 0)[1]:
-            return False
-        self._write_or_report_loss(data)
-        return True
 
     def _enqueue(self, data: bytes | None) -> None:
         with self._changed:
@@ -110,3 +110,8 @@ class DescriptorWire:
             self._is_closed = True
             if self.listener is not None:
                 self._post(self.listener.lost)
+
+
+def _has_room(descriptor: int) -> bool:
+    """Return whether a write of up to PIPE_BUF bytes cannot block. Windows cannot tell."""
+    return os.name == "posix" and bool(select.select((), (descriptor,), (), 0)[1])
