@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar
 from simulator.catalogue.loading import load_profile
 from simulator.journal.entries import Truncated
 from simulator.journal.queries import Query
+from simulator.journal.secret_names import SecretNames
 from simulator.profile.located import ProfileError
 from simulator.profile.values import SECOND, parse_duration
 from simulator.protocol.jsonrpc import Json
@@ -53,7 +54,8 @@ class Entries(list[Record]):
 class Simulator:
     """A simulated MCP server. Use it in a `with` block, or call `start` and `stop`.
 
-    `profile` is a bundled name, a path or an inline profile, or a list of those to combine.
+    `profile` is a bundled name, a path or an inline profile, or a list of those to combine. `redact` names headers,
+    parameters and keys whose values the journal hides, besides those that look like credentials.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Simulator:
         seed: int = 0,
         clock: Literal["real", "manual"] = "real",
         name: str = "default",
+        redact: Sequence[str] = (),
     ) -> None:
         if clock not in ("real", "manual"):
             raise ValueError(f'clock must be "real" or "manual", not {clock!r}')
@@ -76,6 +79,7 @@ class Simulator:
         except ProfileError as error:
             raise ProfileError(error.where.replace("--set ", "params."), error.cause) from None
         self._server = ServerHandle(name, loaded, seed=seed, manual=clock == "manual")
+        self._server.secret_names += SecretNames(redact).added
         self._spool = JournalSpool(self._server.engine.journal)
         self._url: str | None = None
         # The other servers of the same test, for the checks that compare them.

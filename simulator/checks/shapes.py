@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
+from simulator.journal.redaction import REDACTED_NUMBER
 from simulator.protocol.jsonrpc import encode
 from simulator.protocol.methods import LOG_LEVELS
 from simulator.protocol.revisions import REVISIONS, Revision
@@ -75,7 +76,7 @@ def _is_form_value(value: Any) -> bool:
     return isinstance(value, str | int | float) or (isinstance(value, list) and all(map(STRING.fits, value)))
 
 
-STRING = Kind("a string", lambda value: isinstance(value, str))
+STRING = Kind("a string", lambda value: isinstance(value, str) and not value.startswith(REDACTED_NUMBER))
 ID = Kind("a string or an integer", lambda value: isinstance(value, str) or is_integer(value))
 NUMBER = Kind("a number", lambda value: type(value) in (int, float))
 _BOOLEAN = Kind("true or false", lambda value: isinstance(value, bool))

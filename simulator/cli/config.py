@@ -64,4 +64,5 @@ def _profile_options(arguments: argparse.Namespace, profile: Profile) -> list[st
     for name, value in arguments.set:
         options += ["--set", f"{name}={value}"]
     options += [f"--seed={arguments.seed}"] if arguments.seed else []
+    options += [f"--redact={name}" for name in arguments.redact]
     return options + (["--journal", str(arguments.journal.absolute())] if arguments.journal else [])

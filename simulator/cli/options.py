@@ -22,6 +22,15 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _secret_name(text: str) -> str:
+    from simulator.journal.secret_names import SecretNames
+
+    try:
+        return SecretNames([text]).added[0]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def port_number(text: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text) < 65536):
         raise argparse.ArgumentTypeError(f"expected a port from 0 to 65535, not {text!r}")
@@ -45,6 +54,14 @@ def add_profile_options(parser: argparse.ArgumentParser) -> None:
     add_params_option(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="decides all that is random (default: 0)")
     parser.add_argument("--journal", type=Path, metavar="FILE", help="append every event to FILE, as JSON Lines")
+    parser.add_argument(
+        "--redact",
+        action="append",
+        default=[],
+        type=_secret_name,
+        metavar="NAME",
+        help="also hide the values of this header, parameter or key in the journal; repeat it for more",
+    )
 
 
 def chosen_profile(arguments: argparse.Namespace) -> "Profile":

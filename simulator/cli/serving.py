@@ -70,7 +70,7 @@ class BoundService:
 
         self.has_failed = False
         hub = Hub(arguments.seed)
-        hub.on_error = internal_error
+        hub.on_error, hub.secret_names = internal_error, arguments.redact
         default = ServerHandle("default", profile, seed=arguments.seed)
         self.service = service = Service(hub, default, arguments.host, arguments.allow_origin)
         self.token = os.environ.get(TOKEN_VARIABLE) or None

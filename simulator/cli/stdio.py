@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.attach is None:
         return _serve(arguments)
-    if arguments.profile or arguments.set or arguments.seed or arguments.journal or arguments.state:
+    if any((arguments.profile, arguments.set, arguments.seed, arguments.journal, arguments.redact, arguments.state)):
         raise UsageError("--attach takes no other option: the profile, seed and journal are those of `serve`")
     from simulator.runtime.stdio.relay import relay
 
@@ -31,7 +31,7 @@ def _serve(arguments: argparse.Namespace) -> int:
     # pydantic's search for plugins is wasted time too.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from simulator.engine.engine import Engine
-    from simulator.runtime.journal_file import JournalFile, JournalFileError
+    from simulator.runtime.journal_file import JournalFile, JournalFileError, installation_key
     from simulator.runtime.state_file import StateFile, StateFileError
     from simulator.runtime.stdio.server import StdioServer
 
@@ -56,6 +56,9 @@ def _serve(arguments: argparse.Namespace) -> int:
     try:
         state = StateFile(arguments.state, engine) if arguments.state else None
         if arguments.journal is not None:
+            engine.journal.redactor.add_names(arguments.redact)
+            # Launches are judged together, so each must give a secret the same number.
+            engine.journal.redactor.share_numbers(installation_key())
             engine.journal.listeners.append(JournalFile(arguments.journal, journal_failed).write)
         status = server.serve(engine, state.transaction if state else None)
     except (StateFileError, JournalFileError) as error:

@@ -97,7 +97,7 @@ class Journal:
         }
         entry |= {key: value for key, value in about.items() if value is not None}
         own_fields: Json = decode(packed)
-        return entry | own_fields | (_wire_fields(raw) if raw else {})
+        return self.redactor.entry(entry | own_fields | (_wire_fields(raw) if raw else {}), raw)
 
 
 def _wire_fields(raw: bytes) -> Json:

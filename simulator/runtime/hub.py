@@ -22,8 +22,9 @@ class Hub:
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
         self.servers: dict[str, ServerHandle] = {}
-        # These two are given to each server as it is added. Each listener is called with every journal entry.
+        # These three are given to each server as it is added. Each listener is called with every journal entry.
         self.listeners: list[Callable[[Json], None]] = []
+        self.secret_names: list[str] = []
         self.on_error: Callable[[str], None] | None = None
         # A client's connection outlives a deleted server, and passes to the next server of that name.
         self._connections_by_name: WeakValueDictionary[str, KeptAliveConnections] = WeakValueDictionary()
@@ -37,6 +38,7 @@ class Hub:
         self.servers[server.name] = server
         server.engine.take_over(self._connections_by_name.setdefault(server.name, server.engine.connections))
         server.listeners.extend(self.listeners)
+        server.secret_names += self.secret_names
         server.on_error = server.on_error or self.on_error
         server.start()
         return server

@@ -12,6 +12,12 @@ class JournalFileError(Exception):
     """The journal file cannot be opened, or is not a journal. The message is for the user."""
 
 
+def installation_key() -> bytes:
+    """Return bytes that every launch of this installation shares, and that no reader of a journal can know."""
+    folder = Path(__file__).parent.stat()
+    return f"{folder.st_ino} {folder.st_ctime_ns}".encode()
+
+
 class JournalFile:
     """Appends entries to a file, so that every launch of a stdio server is kept. `pid` tells launches apart."""
 

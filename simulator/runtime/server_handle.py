@@ -36,6 +36,7 @@ class ServerHandle:
         self.manual = manual
         # These outlast a reset. Each listener gets every journal entry as it is made.
         self.listeners: list[Callable[[Json], None]] = []
+        self.secret_names: list[str] = []
         self.on_error: Callable[[str], None] | None = None
         self.on_availability: Callable[[bool], None] | None = None
         self._advancing = asyncio.Lock()
@@ -51,6 +52,7 @@ class ServerHandle:
 
     def start(self) -> None:
         self.engine.on_error = self.on_error
+        self.engine.journal.redactor.add_names(self.secret_names)
         self.engine.uptime.on_change = self.on_availability
         self.engine.start(over_http=True, began=unix_time())
 

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from simulator.journal.redaction import CREDENTIAL_HEADERS
 from simulator.protocol.jsonrpc import Json
 
 SESSION_HEADER = "mcp-session-id"
 VERSION_HEADER = "mcp-protocol-version"
 LAST_EVENT_ID = "last-event-id"
 LIST_METHODS = ("tools/list", "resources/list", "resources/templates/list", "prompts/list")
+_CREDENTIALS = sorted(CREDENTIAL_HEADERS)
 
 
 def as_object(value: Any) -> Json:
@@ -21,9 +23,11 @@ def as_strings(value: Any) -> list[str]:
 
 
 def credential_in(headers: Json) -> str | None:
-    """Return what stands in the journal for a request's `Authorization`, or else for its first other secret."""
-    secrets = (value for _, value in sorted(headers.items()) if str(value).startswith("[redacted"))
-    credential = headers.get("authorization") or next(secrets, None)
+    """Return what stands in the journal for a request's `Authorization`, or else for its first other credential.
+
+    Not every redacted header is one: a signature or a CSRF token may differ in each request of one user.
+    """
+    credential = next(filter(None, map(headers.get, _CREDENTIALS)), None)
     return credential if isinstance(credential, str) else None
 
 
