@@ -141,8 +141,8 @@ class Engine:
         """By tool, how often its work has been done."""
         return self._calls.execution_counts
 
-    def start(self, *, over_http: bool, began: float | None = None) -> None:
-        """Write the first entry and start the timers. `began` is the Unix time.
+    def start(self, *, over_http: bool, began: float | None = None, faker: str | None = None) -> None:
+        """Write the first entry and start the timers. `began` is the Unix time, and `faker` Faker's release.
 
         This is apart from `__init__`, so that the journal can have listeners before its first entry.
         """
@@ -158,6 +158,7 @@ class Engine:
                 effects=True,
                 notes=list(islice(notes_on(profile), _MOST_NOTES)) or None,
                 began=None if is_manual else began,
+                faker=faker,
                 earlier_sessionless_clients=self._survivors.had_sessionless_clients or None,
             )
         )

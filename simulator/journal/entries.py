@@ -112,6 +112,8 @@ class Start(Entry, kind="start"):
     notes: list[str] | None = None
     # The Unix time, by which a reader can line up the journals of several servers.
     began: float | None = None
+    # The release of Faker. Made-up values depend on it.
+    faker: str | None = None
     # True if, before a reset, this server answered an `initialize` without a session id. That client may go on.
     earlier_sessionless_clients: bool | None = None
 

@@ -16,6 +16,7 @@ from simulator.profile.profile import Profile
 from simulator.profile.values import format_duration
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.timeline import plain_timeline
+from simulator.runtime.faker_release import faker_release
 from simulator.runtime.loop import LoopClock, pause
 from simulator.runtime.real_time import unix_time
 
@@ -54,7 +55,7 @@ class ServerHandle:
         self.engine.on_error = self.on_error
         self.engine.journal.redactor.add_names(self.secret_names)
         self.engine.uptime.on_change = self.on_availability
-        self.engine.start(over_http=True, began=unix_time())
+        self.engine.start(over_http=True, began=unix_time(), faker=faker_release())
 
     def stop(self) -> None:
         self.engine.stop()

@@ -6,10 +6,12 @@ import signal
 import sys
 from contextlib import ExitStack
 
+import faker
 import psutil
 import pytest
 
 from simulator import Simulator, limits
+from tests.harness.processes import read_journal
 from tests.harness.raw import PATIENCE, Child, echo, message
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -142,6 +144,12 @@ def test_a_launch_imports_only_what_it_needs(tmp_path, attached, unwanted):
         imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log}
     assert "simulator" in imported
     assert not imported & unwanted
+
+
+def test_the_journal_names_the_faker_in_use(tmp_path):
+    with Child("--journal", tmp_path / "journal") as child, Simulator() as server:
+        child.communicate(timeout=PATIENCE)
+        assert read_journal(tmp_path / "journal")[0]["faker"] == server.journal[0].faker == faker.VERSION
 
 
 def test_attached_launches_share_one_script_and_journal():

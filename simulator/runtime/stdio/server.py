@@ -14,6 +14,7 @@ from queue import Empty, SimpleQueue
 
 from simulator import limits
 from simulator.engine.engine import Engine
+from simulator.runtime.faker_release import faker_release
 from simulator.runtime.stdio import descriptors
 from simulator.runtime.stdio.descriptor_wire import DescriptorWire
 from simulator.transports.stdio import SIGTERM_STATUS, Launch
@@ -67,7 +68,7 @@ class StdioServer:
         launch = Launch(engine, self._stdout, self._stderr, self)
         signal.signal(signal.SIGTERM, lambda *_: self._on_sigterm(launch))
         signal.signal(signal.SIGINT, lambda *_: self._on_interrupt())
-        self._run_turn(partial(engine.start, over_http=False, began=time.time()))
+        self._run_turn(partial(engine.start, over_http=False, began=time.time(), faker=faker_release()))
         self._run_turn(launch.begin)
         threading.Thread(target=self._read_stdin, args=(launch,), daemon=True).start()
         while self._exit_status is None:
