@@ -225,3 +225,15 @@ def test_stopping_does_not_wait_for_open_streams():
         stream.read_to_the_end()
         with pytest.raises(ConnectionRefusedError):
             Connection(server.url)
+
+
+def test_the_head_of_a_get_stream_does_not_depend_on_the_release_of_a_dependency():
+    with Simulator() as server, Connection(server.url) as connection:
+        connection.initialize().send(verb="GET")
+        assert connection.read_until(b"\r\n\r\n").splitlines()[1:-1] == [
+            b"content-type: text/event-stream",
+            b"cache-control: no-store",
+            b"x-accel-buffering: no",
+            b"connection: keep-alive",
+            b"transfer-encoding: chunked",
+        ]

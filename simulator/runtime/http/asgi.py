@@ -6,15 +6,15 @@ never runs out either: closing an idle connection would be a fault that nobody s
 
 uvicorn sends a body of unknown length in chunks, which HTTP/1.0 lacks. So such a response must not come here for
 an HTTP/1.0 request.
+
+`AsgiRunner` holds all that uvicorn does not document, and is why its releases have an upper bound.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from uvicorn.config import Config
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-from uvicorn.server import ServerState
+from uvicorn import Config, Server
 
 from simulator.runtime.http.carrier import ResponseCarrier
 from simulator.runtime.http.parsing import HttpRequest
@@ -33,23 +33,26 @@ class AsgiRunner:
     """Starts the ASGI calls of one port, and cancels those that are left when it closes."""
 
     def __init__(self) -> None:
-        self._state = ServerState()
         self._config = Config(
             _run_call,
             interface="asgi3",
-            http=HttpToolsProtocol,
+            http="httptools",
             ws="none",
             lifespan="off",
             log_config=None,
             proxy_headers=False,
         )
+        self._config.load()
+        # The server never runs.
+        self._state = Server(self._config).server_state
 
     def new_protocol(self, call: "AsgiCall") -> asyncio.Protocol:
         """Return a uvicorn protocol object that will run `call` for the request that it is fed."""
-        protocol = HttpToolsProtocol(config=self._config, server_state=self._state, app_state={_CALL_KEY: call})
+        protocol_class: Callable[..., Any] = self._config.http_protocol_class
+        protocol = protocol_class(config=self._config, server_state=self._state, app_state={_CALL_KEY: call})
         # `Config(access_log=False)` would silence the access log of a user's own uvicorn in this process too.
         protocol.access_log = False
-        return protocol
+        return cast(asyncio.Protocol, protocol)
 
     async def cancel_calls(self) -> None:
         for task in self._state.tasks:
@@ -65,6 +68,7 @@ class AsgiCall(asyncio.Transport):
         self.is_over = False
         self._connection = connection
         self._app = app
+        self._is_last = request.is_http_1_0 or not request.keep_alive
         self._protocol = runner.new_protocol(self)
         self._protocol.connection_made(self)
         self.set_congested(connection.is_congested)
@@ -84,6 +88,10 @@ class AsgiCall(asyncio.Transport):
 
     async def run_app(self, scope: AsgiMessage, receive: Receive, send: Send) -> None:
         async def send_and_watch_for_end(message: AsgiMessage) -> None:
+            if self._is_last and message["type"] == "http.response.start":
+                # Older releases of uvicorn miss a `close` among other options, and do not announce every close.
+                others = [field for field in message.get("headers", ()) if field[0] != b"connection"]
+                message = {**message, "headers": [*others, (b"connection", b"close")]}
             await send(message)
             if message["type"] == "http.response.body" and not message.get("more_body") and not self.is_over:
                 self.disconnect()

@@ -18,3 +18,7 @@ class OwnEventSource(EventSourceResponse):
 
     # Its name in older releases.
     listen_for_exit_signal = _listen_for_exit_signal
+
+    async def _ping(self, send: object) -> None:
+        """Never ping. Older releases take `ping=0` to mean all the time."""
+        await asyncio.Event().wait()

@@ -50,8 +50,6 @@ class EventStreamWire(DirectWire):
 
             # No pings: they would carry the time of day, and break a scripted silence.
             response = OwnEventSource(self._queued_events(), headers=fields, ping=0)
-            if not self._request.keep_alive:
-                response.headers["connection"] = "close"
             await response(scope, receive, send)
 
         self._call = self._call_app(self._request, stream_events)

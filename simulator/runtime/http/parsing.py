@@ -180,6 +180,9 @@ def _head_too_large() -> str:
 @lru_cache(maxsize=256)
 def _split_target(target: bytes) -> tuple[bytes, str, str]:
     """Return the path as it was sent, the decoded path and the query. An absolute URL with no path means `/`."""
+    # httptools counts in 16 bits, and before 0.8 it would give a part of the target.
+    if len(target) > 0xFFFF:
+        raise _InvalidRequest("The request's target may be at most 65535 bytes.")
     try:
         url = httptools.parse_url(target)
         raw_path = url.path or b"/"
