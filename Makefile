@@ -10,21 +10,29 @@ BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 INSTALL_ENVIRONMENTS := $(BIN)/python -m tests.harness.install_environments
 
-PYTEST := $(BIN)/python -m pytest --numprocesses auto --dist worksteal -ra
+# An environment with the oldest release of each dependency that pyproject.toml allows.
+LOWEST := $(VENV)/lowest
+
+PYTEST := -m pytest --numprocesses auto --dist worksteal -ra
 # These folders need real clients, a browser or the network. Elsewhere the marker `full` leaves a test to test-all.
 FULL_FOLDERS := tests/sdk tests/shipping tests/web
+QUICK := -m "not full" $(addprefix --ignore=,$(FULL_FOLDERS))
 
-.PHONY: run test test-all lint bench scorecard picture clients clean
+.PHONY: run test test-lowest test-all lint bench scorecard picture clients clean
 
 run: $(VENV)/.installed
 	@$(BIN)/mcp-simulator serve --profile $(PROFILE) $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(PYTEST) -m "not full" $(addprefix --ignore=,$(FULL_FOLDERS)) $(ARGS)
+	$(BIN)/python $(PYTEST) $(QUICK) $(ARGS)
+
+# Needs Python 3.11: the oldest releases have no wheels for later ones.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/python $(PYTEST) $(QUICK) $(ARGS)
 
 test-all: $(VENV)/.installed-test-all
 	@$(INSTALL_ENVIRONMENTS) --for-tests
-	$(PYTEST) $(ARGS)
+	$(BIN)/python $(PYTEST) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -58,10 +66,17 @@ $(VENV)/.installed: pyproject.toml $(VENV)/.created
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml $(VENV)/.created
-	$(PIP_INSTALL) --editable '.[dev]'
+	$(PIP_INSTALL) --editable '.[dev,pinned]'
 	@touch $(VENV)/.installed $@
 
 $(VENV)/.installed-test-all: $(VENV)/.installed-dev
 	@echo "Installing the test-all extra in $(VENV)"
 	@$(PIP_INSTALL) --editable '.[test-all]' || { echo "Could not install the test-all extra." >&2; exit 1; }
+	@touch $@
+
+$(LOWEST)/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info[:2] == (3, 11) or sys.exit("Needs Python 3.11: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) -m tests.harness.lower_bounds > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/python -m pip --disable-pip-version-check install --quiet --constraint $(LOWEST)/constraints.txt --editable '.[dev]'
 	@touch $@

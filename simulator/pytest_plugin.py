@@ -1,4 +1,8 @@
-"""The `mcp_simulator` fixture. The rest of the package is imported only when a test uses it."""
+"""The work of the `mcp_simulator` fixture, and a plugin that offers it: `-p simulator.pytest_plugin`.
+
+An installation offers it through `mcp_simulator_entry.plugin`, and both may be loaded. The rest of the package is
+imported only when a test uses it. Nothing here may need more than pytest 6.2 and pluggy 1.0.
+"""
 
 from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
@@ -8,8 +12,7 @@ import pytest
 if TYPE_CHECKING:
     from simulator.api import Simulator
 
-_SERVERS = pytest.StashKey[list["Simulator"]]()
-_HAS_PASSED = pytest.StashKey[bool]()
+_WATCHER_NAME = "mcp_simulator_watcher"
 _MAX_TIMELINE_LINES = 200
 
 
@@ -19,11 +22,19 @@ def mcp_simulator(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Sim
 
     A test that passes without its profile's fault having fired fails at teardown, unless `must_fire=False`.
     """
+    yield from servers_of_test(request)
+
+
+def servers_of_test(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Simulator"]]:
+    """Yield the function that starts a server. When resumed, stop the servers and fail the test if need be."""
     from simulator.api import Simulator, SimulatorError
     from simulator.reports.timeline import unfired_lines
 
+    plugins = request.config.pluginmanager
+    if (watcher := plugins.get_plugin(_WATCHER_NAME)) is None:
+        plugins.register(watcher := _ReportWatcher(), _WATCHER_NAME)
     servers: list[Simulator] = []
-    request.node.stash[_SERVERS] = servers
+    watcher.servers[request.node] = servers
     must_have_fired = []
 
     def start(*arguments: Any, must_fire: bool = True, **keywords: Any) -> Simulator:
@@ -45,22 +56,33 @@ def mcp_simulator(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Sim
         except SimulatorError as error:
             problems.append(str(error))
     # Unfired rules are reported only for a test that passed. Otherwise they would be noise.
-    for server in must_have_fired if request.node.stash.get(_HAS_PASSED, False) else ():
+    for server in must_have_fired if request.node in watcher.passed else ():
         if lines := unfired_lines(server.unfired()):
             problems += [*(f"{server!r}: {line}" for line in lines), "Pass must_fire=False if that is intended."]
     if problems:
         pytest.fail("\n".join(problems), pytrace=False)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.when == "call" and _SERVERS in item.stash:
-        item.stash[_HAS_PASSED] = report.passed
-    for server in item.stash.get(_SERVERS, []) if report.failed else ():
-        lines = server.timeline().splitlines()
-        report.sections.append((f"timeline of {server!r}", "\n".join(lines[-_MAX_TIMELINE_LINES:])))
-    if report.when == "teardown" and _SERVERS in item.stash:
-        # pytest keeps every item to the end of the run, and journals are not small.
-        del item.stash[_SERVERS]
-    return report
+class _ReportWatcher:
+    """Notes which tests passed, and adds timelines to failures. The fixture's first use registers it."""
+
+    def __init__(self) -> None:
+        self.servers: dict[pytest.Item, list[Simulator]] = {}
+        self.passed: set[pytest.Item] = set()
+
+    # `wrapper=True` needs pluggy 1.1.
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = yield
+        if item not in self.servers or outcome.excinfo:
+            return
+        report = outcome.get_result()
+        if report.when == "call" and report.passed:
+            self.passed.add(item)
+        for server in self.servers[item] if report.failed else ():
+            lines = server.timeline().splitlines()
+            report.sections.append((f"timeline of {server!r}", "\n".join(lines[-_MAX_TIMELINE_LINES:])))
+        if report.when == "teardown":
+            # Journals are not small, and a plugin may run the same item again.
+            del self.servers[item]
+            self.passed.discard(item)

@@ -19,7 +19,7 @@ CASES = {
     "misspelt revision": ("server:\n  versions: [2025-11-26]\n", 2, "did you mean `2025-11-25`?"),
     "misspelt removal": ("tools:\n  ecko: null\n", 2, "did you mean `echo`?"),
     "misspelt provider": ("tools:\n  t:\n    result: ${fake.nmae}\n", 3, "did you mean `name`?"),
-    "provider that reads the clock": ("tools:\n  t:\n    result: ${fake.uuid1}\n", 3, "cannot give the same"),
+    "provider that reads the clock": ("tools:\n  t:\n    result: ${fake.date_time_ad}\n", 3, "cannot give the same"),
     "misspelt verb": ("drive:\n  - connect\n  - {cal: echo}\n", 3, "did you mean `call`?"),
     "duplicate key": ("summary: a\nparams: {}\nsummary: b\n", 3, "duplicate key `summary`, first at"),
     "duplicate rule": ("rules:\n" + "  - {name: a, when: {method: ping}, do: answer}\n" * 2, 3, "duplicate rule name"),

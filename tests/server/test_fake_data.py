@@ -3,6 +3,7 @@
 import jsonschema
 import pytest
 
+from simulator.profile import fake
 from tests.harness.memory import Bench
 
 TREE = {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/tree"}}}}
@@ -52,3 +53,9 @@ def test_fake_text_in_a_resource_holds_still_until_it_changes():
     reads = [client.request("resources/read", {"uri": "sim://status"}).text for _ in range(2)]
     assert reads[0] == reads[1]
     assert len(set(reads[0].split())) == 2
+
+
+def test_this_faker_has_every_provider_that_is_offered():
+    result = {name: f"${{fake.{name}}}" for name in fake.providers()}
+    client = Bench({"tools": {"t": {"result": result}}}).connect()
+    assert client.call("t").result["structuredContent"].keys() == result.keys()

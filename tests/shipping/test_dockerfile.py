@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -90,6 +91,8 @@ def test_its_steps_give_a_server_that_is_healthy_and_stops_on_sigterm(tmp_path):
     assert set(os.listdir(context)) == {"pyproject.toml", "README.md", "examples", "profiles", "simulator"}
     assert os.listdir(context / "examples") == ["drivers"]
     assert [path.suffix for path in (image.root / "opt").rglob("*") if path.is_file()] == [".whl"]
+    (pinned,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["pinned"]
+    assert pinned in image.run(image.python, "-m", "pip", "freeze").lower().split()
     assert int(image.settings["USER"].partition(":")[0]) != 0
     assert int(image.settings["EXPOSE"]) == DEFAULT_PORT
     *entrypoint, option, host = json.loads(image.settings["ENTRYPOINT"])

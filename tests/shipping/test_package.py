@@ -55,7 +55,7 @@ def assert_works(installation):
 def test_the_wheel_holds_the_package_and_its_data_and_nothing_else(wheel):
     with ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
-    source = {f"simulator/{name}" for name in files_under(ROOT / "simulator")}
+    source = {f"simulator/{name}".removeprefix("simulator/top_level/") for name in files_under(ROOT / "simulator")}
     profiles = {f"simulator/profiles/{name}" for name in files_under(ROOT / "profiles")}
     drivers = {f"simulator/drivers/{name}" for name in files_under(ROOT / "examples" / "drivers")}
     assert held == source | profiles | drivers
