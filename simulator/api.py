@@ -257,6 +257,7 @@ class Simulator:
         self._require_own_process()
 
         async def on_loop() -> ResultT:
+            self._server.presence.touch()
             return action()
 
         return self._await(on_loop())

@@ -12,6 +12,8 @@ PROFILE_VALUES = 1_000_000
 PROFILE_NESTING = 100
 
 SERVERS = 10_000
+# Servers that gave way, of which a few numbers each are kept.
+DEPARTED_SERVERS = 100_000
 SESSIONS = 100_000
 SUBSCRIPTIONS = 10_000
 PENDING_EXCHANGES = 50_000
@@ -29,5 +31,7 @@ REPLAY_BYTES = 4 * MIB
 UNREAD_BYTES = 32 * MIB
 JOURNAL_BYTES = 64 * MIB
 
+# How long nobody has to use a server before it rests.
+REST_SECONDS = 10
 # How long a stdio process may outlive its stdin or a SIGTERM, and how long a child that it leaves may run.
 LINGER_SECONDS = 60

@@ -89,9 +89,10 @@ class Check:
         if finding.verdict in ("fail", "warn"):
             more = counts["fail"] + counts["warn"] - 1
             message += f" (and {more:,} more)" if more else ""
+            message += f" (incomplete: {index.why_incomplete})" if index.is_truncated else ""
         elif index.is_truncated:
             finding = Finding("not-observable", "")
-            message = "the journal has lost its oldest entries, and those that remain show no fault"
+            message = f"incomplete: {index.why_incomplete}, and what remains shows no fault"
         cited = {each.seq for each in finding.evidence if each}
         return {
             "check": self.id,
@@ -103,7 +104,7 @@ class Check:
             "revisions": list(self.revisions),
             "spec": _url(finding.spec or self.section),
             "fix": finding.fix or self.fix,
-        }
+        } | ({"incomplete": index.why_incomplete} if index.is_truncated else {})
 
 
 def check(

@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     gc.freeze()
     for line in _startup_lines(serving, arguments, output.colour):
         output.write_line(line)
+    serving.service.hub.on_gave_way = output.write_line
     if not arguments.quiet:
         serving.service.hub.listeners.append(output.write_entry)
     with asyncio.Runner(loop_factory=new_event_loop) as runner:

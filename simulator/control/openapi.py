@@ -30,13 +30,15 @@ class Verdict(BaseModel):
     revisions: list[str]
     spec: str = Field(description="The URL of that wording.")
     fix: str
+    incomplete: str = Field("", description="Why part of the server's past was not judged. Absent if all was.")
     explanation: str = Field("", description="With `explain`, for a `fail` or `warn`: all of this, as text for people.")
 
 
 def add_types(document: Json) -> Json:
     """Give the responses that hold entries or verdicts their schemas, and return the document."""
     verdict = Verdict.model_json_schema()
-    del verdict["properties"]["explanation"]["default"]
+    for optional in ("incomplete", "explanation"):
+        del verdict["properties"][optional]["default"]
     document["components"]["schemas"] |= {"Verdict": verdict, **_entry_schemas()}
     entry = _reference("JournalEntry")
     for verb, call, schema in (

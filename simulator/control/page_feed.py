@@ -38,6 +38,7 @@ async def feed(
     listed = dict.fromkeys(chain([service.default], newest, [watched] if watched else []))
     answer: Json = {"servers": [_listing(each) for each in listed], "unlisted": len(servers) - len(listed)}
     if watched is not None:
+        watched.presence.touch()
         journal = watched.engine.journal
         if (reader := _watched.get(journal)) is None:
             reader = _watched[journal] = WatchedJournal()

@@ -41,8 +41,14 @@ async def _made_on_first_use(server: str, service: TheService) -> ServerHandle:
     return service.hub.get(server, may_create=True)
 
 
+async def _even_if_it_gave_way(server: str, service: TheService) -> ServerHandle:
+    """Find the server, or its stand-in, so that a test's last calls work and say what was lost."""
+    return service.hub.get(server, may_create=service.hub.has_given_way(server))
+
+
 Existing = Annotated[ServerHandle, Depends(_existing)]
 MadeOnFirstUse = Annotated[ServerHandle, Depends(_made_on_first_use)]
+EvenIfItGaveWay = Annotated[ServerHandle, Depends(_even_if_it_gave_way)]
 
 
 def address_of(request: Request, service: Service, server: ServerHandle) -> Json:
@@ -109,7 +115,7 @@ async def get_server(request: Request, service: TheService, server: Existing) ->
 
 
 @router.delete("/servers/{server}", status_code=204)
-async def delete_server(service: TheService, server: Existing) -> None:
+async def delete_server(service: TheService, server: EvenIfItGaveWay) -> None:
     """Stops it, and cuts its open responses."""
     if server is service.default:
         raise HTTPException(409, "server: `default` cannot be deleted; reset it instead")
@@ -177,13 +183,15 @@ async def executions(server: Existing) -> Response:
 
 
 @router.get("/servers/{server}/verdicts", response_model=list[Json])
-async def verdicts(service: TheService, server: Existing, wanted: Annotated[Judging, QueryString()]) -> Response:
+async def verdicts(service: TheService, server: EvenIfItGaveWay, wanted: Annotated[Judging, QueryString()]) -> Response:
     """What the journal shows of the client, check by check."""
     from simulator.checks import judge
     from simulator.reports.verdicts import explain_failures
 
     names = [name for name in wanted.sibling if name != server.name]
-    others = [list(service.hub.engine(name, False).journal.entries()) for name in names]
+    others = [
+        list(service.hub.engine(name, False).journal.entries()) for name in names if not service.hub.has_given_way(name)
+    ]
     own = server.engine.journal
     found = judge(own.entries(), others)
     for each in found if wanted.explain else ():

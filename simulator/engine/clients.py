@@ -52,9 +52,10 @@ class Clients:
         return list(dict.fromkeys([*self.event_streams(context), *pipes]))
 
     def unanswered_requests(self, context: RuleContext) -> list[Exchange]:
+        client = context.pipe or context.session
         return [
             exchange
-            for exchange in self._pending
+            for exchange in (self._pending if client is None else self._pending.of_client(client))
             if exchange.is_request
             and not exchange.is_answered
             and (context.transport is None or (exchange.peer, exchange.pipe) == (context.peer, context.pipe))

@@ -24,7 +24,7 @@ from simulator.engine.peers import Session
 from simulator.engine.pending import PendingExchanges
 from simulator.engine.pipes import Pipes
 from simulator.engine.registry import PeerRegistry
-from simulator.engine.reset_survivors import ResetSurvivors
+from simulator.engine.reset_survivors import Remains, ResetSurvivors
 from simulator.engine.rulebook import Rulebook
 from simulator.engine.runner import RuleRunner
 from simulator.engine.serving import Serving
@@ -48,6 +48,7 @@ from simulator.profile.step import Script, Trait, every_instruction
 from simulator.protocol.jsonrpc import Json
 from simulator.scheduling.clock import Clock
 from simulator.scheduling.gates import Gates
+from simulator.scheduling.presence import Presence
 from simulator.scheduling.scheduler import Scheduler, Work
 
 _MOST_NOTES = 10
@@ -65,12 +66,14 @@ class Engine:
         manual: bool = False,
         backend: BackendFactory = BuiltinServer,
         survivors: ResetSurvivors | None = None,
+        presence: Presence | None = None,
     ) -> None:
         """`survivors` comes from the engine before a reset. Raise ProfileError if a rule needs another backend."""
         self.profile = profile
         self.name = name
         self.seed = seed
         self.on_error: Callable[[str], None] | None = None
+        self.presence = presence or Presence(clock.now, may_rest=False)
         keyed = Keyed(seed, name)
         self._survivors = survivors = survivors or ResetSurvivors(keyed)
         self.connections, self.errors, self.sealer = survivors.connections, survivors.errors, survivors.sealer
@@ -114,7 +117,7 @@ class Engine:
                 uptime=self.uptime,
             )
         )
-        self._timers = Timers(scheduler, self.rulebook, self.runner)
+        self._timers = Timers(scheduler, self.rulebook, self.runner, self.presence)
         self.dispatcher = Dispatcher(
             journal=journal,
             scheduler=scheduler,
@@ -141,7 +144,9 @@ class Engine:
         """By tool, how often its work has been done."""
         return self._calls.execution_counts
 
-    def start(self, *, over_http: bool, began: float | None = None, faker: str | None = None) -> None:
+    def start(
+        self, *, over_http: bool, began: float | None = None, faker: str | None = None, past_dropped: bool = False
+    ) -> None:
         """Write the first entry and start the timers. `began` is the Unix time, and `faker` Faker's release.
 
         This is apart from `__init__`, so that the journal can have listeners before its first entry.
@@ -160,6 +165,7 @@ class Engine:
                 began=None if is_manual else began,
                 faker=faker,
                 earlier_sessionless_clients=self._survivors.had_sessionless_clients or None,
+                past_dropped=past_dropped or None,
             )
         )
         for rule in profile.rules:
@@ -182,6 +188,10 @@ class Engine:
         self._shut_down(ends_listens=False)
         self.sealer.start_over()
         return self._survivors
+
+    def inherit(self, remains: Remains) -> None:
+        """Before the start, take the place of a server of this name that gave way."""
+        self._survivors.inherit(remains)
 
     def take_over(self, connections: KeptAliveConnections) -> None:
         """Count as this server's own the connections that a deleted server of its name has left open."""

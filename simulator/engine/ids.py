@@ -16,15 +16,15 @@ class IdSource:
     def __init__(self, keyed: Keyed, purpose: str) -> None:
         self._keyed = keyed
         self._purpose = purpose
-        self._last_index = 0
+        self.last_index = 0
         self._presented: dict[str, None] = {}
         self._retired: dict[str, None] = {}
 
     def issue(self, number: int) -> str:
         """Return the id that belongs to this number, or the next unused one after it."""
-        self._last_index = max(self._last_index + 1, number)
-        while (issued := self._keyed.uuid(self._purpose, self._last_index)) in self._presented:
-            self._last_index += 1
+        self.last_index = max(self.last_index + 1, number)
+        while (issued := self._keyed.uuid(self._purpose, self.last_index)) in self._presented:
+            self.last_index += 1
         return issued
 
     def note_unknown(self, presented: str) -> None:
@@ -36,6 +36,12 @@ class IdSource:
         """Remember the ids that were in use when the server was reset."""
         for each in ids:
             _remember(self._retired, each)
+
+    def go_on_from(self, last_index: int) -> None:
+        """Take the place of a source that had got that far, and treat all that it issued as retired."""
+        self.last_index = last_index
+        indexes = range(max(0, last_index - limits.REMEMBERED_KEYS) + 1, last_index + 1)
+        self.retire(self._keyed.uuid(self._purpose, index) for index in indexes)
 
     def is_retired(self, presented: str) -> bool:
         return presented in self._retired

@@ -29,6 +29,7 @@ class PendingExchanges:
         self._streams = streams
         self._keys: dict[Exchange, _RequestKey] = {}
         self._by_key: dict[_RequestKey, dict[Exchange, None]] = {}
+        self._by_client: dict[Pipe | Peer | None, dict[Exchange, None]] = {}
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -38,11 +39,25 @@ class PendingExchanges:
         return iter(list(self._keys))
 
     def add(self, exchange: Exchange) -> None:
-        self._keys[exchange] = key = (exchange.pipe or exchange.peer, exchange.message.id)
-        self._by_key.setdefault(key, {})[exchange] = None
-        self.is_full = len(self._keys) >= limits.PENDING_EXCHANGES
+        self._file(exchange)
         if exchange.responder.response is not None:
             exchange.responder.response.on_closed = lambda: self._response_closed(exchange)
+
+    def _file(self, exchange: Exchange) -> None:
+        self._keys[exchange] = key = (exchange.pipe or exchange.peer, exchange.message.id)
+        self._by_key.setdefault(key, {})[exchange] = None
+        self._by_client.setdefault(key[0], {})[exchange] = None
+        self.is_full = len(self._keys) >= limits.PENDING_EXCHANGES
+
+    def move_to_pipe(self, exchange: Exchange, pipe: Pipe) -> None:
+        """Make the GET that has opened an HTTP+SSE connection one of that connection's exchanges."""
+        exchange.pipe = pipe
+        if self._remove(exchange):
+            self._file(exchange)
+
+    def of_client(self, client: Pipe | Peer) -> list[Exchange]:
+        """Return the exchanges of a pipe, or of a peer that has none."""
+        return list(self._by_client.get(client, ()))
 
     def requests_with_id(self, client: Pipe | Peer, request_id: Any) -> list[Exchange]:
         if isinstance(request_id, bool) or not isinstance(request_id, str | int | float):
@@ -110,6 +125,9 @@ class PendingExchanges:
         del self._by_key[key][exchange]
         if not self._by_key[key]:
             del self._by_key[key]
+        del self._by_client[key[0]][exchange]
+        if not self._by_client[key[0]]:
+            del self._by_client[key[0]]
         return True
 
     def _stop_task(self, exchange: Exchange) -> None:

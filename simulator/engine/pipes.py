@@ -75,7 +75,7 @@ class Pipes:
         self._by_endpoint.pop(pipe.endpoint, None)
         if pipe.opening is not None:
             self._peers.end(pipe.opening, "disconnected")
-        for exchange in [each for each in self._pending if each.pipe is pipe]:
+        for exchange in self._pending.of_client(pipe):
             exchange.responder.acknowledge(exchange.plan.rule)
             self._pending.abandon(exchange)
             if exchange.peer is not None:

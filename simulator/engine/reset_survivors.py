@@ -1,9 +1,20 @@
 """What a server keeps across its resets, because its clients keep it too."""
 
+from typing import NamedTuple
+
 from simulator.engine.ids import IdSource
 from simulator.engine.rounds import Sealer
 from simulator.keyed import Keyed
 from simulator.output.wire import KeptAliveConnections
+
+
+class Remains(NamedTuple):
+    """The few numbers that are kept of a server that gave way, for the next one at its URL."""
+
+    last_session: int
+    last_endpoint: int
+    sealer_generation: int
+    had_sessionless_clients: bool
 
 
 class ResetSurvivors:
@@ -16,3 +27,14 @@ class ResetSurvivors:
         self.connections = KeptAliveConnections()
         # The tracebacks of our own errors, which must fail a test even if it resets the server afterwards.
         self.errors: list[str] = []
+
+    def remains(self) -> Remains:
+        ids = self.session_ids.last_index, self.endpoint_ids.last_index
+        return Remains(*ids, self.sealer.generation, self.had_sessionless_clients)
+
+    def inherit(self, remains: Remains) -> None:
+        """Go on as if the server that gave way had only been reset."""
+        self.session_ids.go_on_from(remains.last_session)
+        self.endpoint_ids.go_on_from(remains.last_endpoint)
+        self.sealer.generation = remains.sealer_generation
+        self.had_sessionless_clients = remains.had_sessionless_clients

@@ -1,4 +1,7 @@
-"""The `after`, `every` and `idle` triggers. Each is one task, so a rule's firings never pile up."""
+"""The `after`, `every` and `idle` triggers. Each is one task, so a rule's firings never pile up.
+
+While the server rests, an `every` task that falls due waits for it to wake, and so fires once for all that it missed.
+"""
 
 from collections.abc import Iterable
 
@@ -7,11 +10,12 @@ from simulator.engine.peers import Peer, Session
 from simulator.engine.rulebook import Match, Rulebook
 from simulator.engine.runner import RuleRunner
 from simulator.profile.rule import Rule
+from simulator.scheduling.presence import Presence
 from simulator.scheduling.scheduler import Pause, Scheduler, Signal, Task, Work
 
 
 class Timers:
-    def __init__(self, scheduler: Scheduler, rulebook: Rulebook, runner: RuleRunner) -> None:
+    def __init__(self, scheduler: Scheduler, rulebook: Rulebook, runner: RuleRunner, presence: Presence) -> None:
         # What a server-wide `idle` watches. Each peer has the same pair.
         self.last_message = 0
         self.activity: Signal | None = None
@@ -20,6 +24,8 @@ class Timers:
         self._scheduler = scheduler
         self._rulebook = rulebook
         self._runner = runner
+        self._presence = presence
+        self._awake = Signal()
         self._per_session: dict[str, Rule] = {}
         self._tasks: dict[str, Task] = {}
 
@@ -69,6 +75,9 @@ class Timers:
             yield from self._fire(rule, session)
         while when.every is not None and self._is_current(rule):
             yield Pause(duration=when.every - (now() - began) % when.every)
+            if self._presence.is_resting:
+                self._presence.on_wake = lambda: self._scheduler.wake(self._awake)
+                yield Pause(self._awake)
             yield from self._fire(rule, session)
         watched = session or self
         while when.idle is not None and self._is_current(rule):

@@ -116,6 +116,8 @@ class Start(Entry, kind="start"):
     faker: str | None = None
     # True if, before a reset, this server answered an `initialize` without a session id. That client may go on.
     earlier_sessionless_clients: bool | None = None
+    # True if it stands in for a server that gave way, whose clients may go on from what this journal never saw.
+    past_dropped: bool | None = None
 
 
 class Truncated(Start, kind="truncated"):

@@ -108,7 +108,10 @@ class When(Model):
         "rules have finished.",
     )
     after: Duration | None = Field(None, description="Trigger: once, this long after the start.")
-    every: Interval | None = Field(None, description="Trigger: at this interval. Firings never overlap.")
+    every: Interval | None = Field(
+        None,
+        description="Trigger: at this interval, unless the server [rests](limits.md#resting). Firings never overlap.",
+    )
     idle: Interval | None = Field(None, description="Trigger: this long after the client's last message.")
 
     name: Texts | None = Field(None, description="The tool, prompt or resource URI. `*` is a wildcard.")

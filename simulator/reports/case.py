@@ -119,6 +119,8 @@ class Case:
         if isinstance(start, Truncated):
             fields["incomplete"] = f"the journal has lost its first {start.dropped:,} entries, and any fault in them"
             fields["has_lost_evidence"] = True
+        elif index.is_truncated:
+            fields["incomplete"] = index.why_incomplete
         return cls(entries=entries, **fields | given)
 
     @property

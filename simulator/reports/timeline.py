@@ -202,6 +202,8 @@ def _event_text(entry: Entry) -> str | None:
     match entry:
         case Truncated():
             return f"{entry.dropped} earlier entries are no longer in memory"
+        case Start() if entry.past_dropped:
+            return f"started again with {entry.profile}, seed {entry.seed}, after giving way at a limit"
         case Start():
             return "; ".join([f"started with {entry.profile}, seed {entry.seed}", *(entry.notes or ())])
         case SessionEvent() if entry.event != "opened":

@@ -1,6 +1,7 @@
 """The servers of one process, by name. They share nothing."""
 
 import re
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import lru_cache
 from weakref import WeakValueDictionary
@@ -8,10 +9,12 @@ from weakref import WeakValueDictionary
 from simulator import limits
 from simulator.catalogue.loading import load_profile
 from simulator.engine.engine import Engine
+from simulator.engine.reset_survivors import Remains
 from simulator.output.wire import KeptAliveConnections
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
 from simulator.protocol.jsonrpc import Json
+from simulator.runtime.giving_way import IdleQueue
 from simulator.runtime.http.routing import NoServer
 from simulator.runtime.server_handle import ServerHandle
 
@@ -26,6 +29,10 @@ class Hub:
         self.listeners: list[Callable[[Json], None]] = []
         self.secret_names: list[str] = []
         self.on_error: Callable[[str], None] | None = None
+        # Told of each server that gives way. Without it none does, and a limit means 503.
+        self.on_gave_way: Callable[[str], None] | None = None
+        self._idle = IdleQueue(self.servers)
+        self._departed: OrderedDict[str, Remains] = OrderedDict()
         # A client's connection outlives a deleted server, and passes to the next server of that name.
         self._connections_by_name: WeakValueDictionary[str, KeptAliveConnections] = WeakValueDictionary()
 
@@ -33,6 +40,8 @@ class Hub:
         """Start the server and return it. Raise NoServer if its name is taken or the hub is full."""
         if server.name in self.servers:
             raise NoServer(f"name: a server named `{server.name}` already exists", 409)
+        if len(self.servers) >= limits.SERVERS and self.on_gave_way and (idle := self._idle.longest_idle()):
+            self._give_way(idle, f"{limits.SERVERS:,} servers")
         if len(self.servers) >= limits.SERVERS:
             raise NoServer(f"the limit of {limits.SERVERS} servers is reached; delete some", 503)
         self.servers[server.name] = server
@@ -40,7 +49,10 @@ class Hub:
         server.listeners.extend(self.listeners)
         server.secret_names += self.secret_names
         server.on_error = server.on_error or self.on_error
-        server.start()
+        if (remains := self._departed.pop(server.name, None)) is not None:
+            server.engine.inherit(remains)
+        # To make a server by a control request is to start over on purpose, as with a reset.
+        server.start(past_dropped=remains is not None and server.is_made_on_first_use)
         return server
 
     def remove(self, name: str) -> None:
@@ -48,28 +60,46 @@ class Hub:
         self.servers.pop(name).stop()
 
     def get(self, name: str, may_create: bool) -> ServerHandle:
-        """Return the named server, or raise NoServer.
+        """Return the named server, awake, or raise NoServer.
 
         With `may_create`, a name of the form `PROFILE[:VARIANT][.ANYTHING]` gets a new server on first use.
         """
         if (server := self.servers.get(name)) is not None:
+            server.presence.touch()
             return server
         if not NAME.fullmatch(name):
             raise NoServer("a server's name is up to 200 letters, digits and `_.:@+~=,[]-`")
+        if not may_create and name in self._departed:
+            raise NoServer(f"the server `{name}` gave way at a limit, as the longest idle, and its past is gone")
         if not may_create:
             raise NoServer(f"there is no server named `{name}`")
         try:
             profile = _bundled_profile(name.partition(".")[0])
         except ProfileError as error:
             raise NoServer(f"there is no server named `{name}`, and {error}") from None
-        return self.add(ServerHandle(name, profile, seed=self.seed))
+        server = ServerHandle(name, profile, seed=self.seed)
+        server.is_made_on_first_use = True
+        return self.add(server)
+
+    def has_given_way(self, name: str) -> bool:
+        return name in self._departed
 
     def engine(self, name: str, may_create: bool) -> Engine:
-        return (self.servers.get(name) or self.get(name, may_create)).engine
+        return self.get(name, may_create).engine
 
     def stop(self) -> None:
         for server in self.servers.values():
             server.stop()
+
+    def _give_way(self, server: ServerHandle, limit: str) -> None:
+        assert self.on_gave_way is not None
+        self.on_gave_way(
+            f"mcp-simulator: the server `{server.name}`, idle for {server.presence.idle_seconds:.0f}s, "
+            f"gave way at the limit of {limit}; its sessions and journal are gone"
+        )
+        self._departed[server.name] = self.servers.pop(server.name).give_way()
+        if len(self._departed) > limits.DEPARTED_SERVERS:
+            self._departed.popitem(last=False)
 
 
 @lru_cache(maxsize=512)

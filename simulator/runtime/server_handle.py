@@ -6,7 +6,7 @@ from typing import Any
 
 from simulator.catalogue.loading import load_rule, load_steps
 from simulator.engine.engine import Engine
-from simulator.engine.reset_survivors import ResetSurvivors
+from simulator.engine.reset_survivors import Remains, ResetSurvivors
 from simulator.journal.entries import ClockAdvanced
 from simulator.journal.queries import Query
 from simulator.names import closest, suggest
@@ -18,7 +18,8 @@ from simulator.protocol.jsonrpc import Json
 from simulator.reports.timeline import plain_timeline
 from simulator.runtime.faker_release import faker_release
 from simulator.runtime.loop import LoopClock, pause
-from simulator.runtime.real_time import unix_time
+from simulator.runtime.real_time import monotonic_ns, unix_time
+from simulator.scheduling.presence import Presence
 
 _ENTRIES_IN_A_TIMEOUT = 40
 _MOVES_PER_TURN = 500
@@ -35,6 +36,8 @@ class ServerHandle:
         self.profile = profile
         self.seed = seed
         self.manual = manual
+        self.is_made_on_first_use = False
+        self.presence = Presence(monotonic_ns, may_rest=not manual)
         # These outlast a reset. Each listener gets every journal entry as it is made.
         self.listeners: list[Callable[[Json], None]] = []
         self.secret_names: list[str] = []
@@ -47,18 +50,34 @@ class ServerHandle:
 
     def _new_engine(self, survivors: ResetSurvivors | None = None) -> Engine:
         clock = LoopClock(lambda: engine.scheduler.tick())
-        engine = Engine(self.profile, clock, name=self.name, seed=self.seed, manual=self.manual, survivors=survivors)
+        engine = Engine(
+            self.profile,
+            clock,
+            name=self.name,
+            seed=self.seed,
+            manual=self.manual,
+            survivors=survivors,
+            presence=self.presence,
+        )
         engine.journal.listeners = self.listeners
         return engine
 
-    def start(self) -> None:
+    def start(self, *, past_dropped: bool = False) -> None:
+        self.presence.touch()
         self.engine.on_error = self.on_error
         self.engine.journal.redactor.add_names(self.secret_names)
         self.engine.uptime.on_change = self.on_availability
-        self.engine.start(over_http=True, began=unix_time(), faker=faker_release())
+        self.engine.start(over_http=True, began=unix_time(), faker=faker_release(), past_dropped=past_dropped)
 
     def stop(self) -> None:
+        # A rule that only the rest kept from firing must not be reported as unfired.
+        self.presence.touch()
         self.engine.stop()
+
+    def give_way(self) -> Remains:
+        """Stop, and return what the next server of this name has to know."""
+        self.presence.touch()
+        return self.engine.stop_for_reset().remains()
 
     def reset(self) -> None:
         """Start over: open responses are cut, and added rules and the journal are gone."""
@@ -131,7 +150,8 @@ class ServerHandle:
                 break
         self.listeners.append(consider)
         try:
-            await asyncio.wait_for(arrived.wait(), timeout)
+            with self.presence.during_request():
+                await asyncio.wait_for(arrived.wait(), timeout)
         except TimeoutError:
             pass
         finally:

@@ -70,7 +70,7 @@ def _connect(engine: Engine, exchange: Exchange) -> Reply:
     pipe = engine.pipes.new_connection(exchange.responder.channel)
 
     def on_open() -> None:
-        exchange.pipe = pipe
+        engine.pending.move_to_pipe(exchange, pipe)
         engine.pipes.open(pipe)
         engine.streams.opened(exchange, None, after_close=lambda: engine.pipes.end(pipe))
 

@@ -142,8 +142,8 @@ def _check_version_header(exchange: Exchange, settings: Settings) -> None:
 
 
 def _delete(engine: Engine, exchange: Exchange, session: Session) -> Reply:
-    for other in engine.pending:
-        if other.peer is session and other is not exchange:
+    for other in engine.pending.of_client(session):
+        if other is not exchange:
             engine.pending.cancel(other, "the session was deleted")
     engine.peers.end(session, "deleted")
     return Reply(status=204)

@@ -36,3 +36,9 @@ def serving(*arguments, command=(*COMMAND, "serve"), **options):
 
 def read_journal(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def with_limits(**values):
+    """The command, with some of `simulator.limits` changed."""
+    program = f"from simulator import limits; vars(limits).update({values!r}); import simulator.__main__"
+    return [sys.executable, "-c", program]

@@ -62,6 +62,7 @@ class JournalIndex:
         self.start: Start | None = None
         self.stop: Stop | None = None
         self.first_error: InternalError | None = None
+        # True if the server has a past that these entries do not show.
         self.is_truncated = False
         # True on a real clock, the only kind that shows how long a client waited.
         self.is_timed = False
@@ -78,6 +79,14 @@ class JournalIndex:
     def began(self) -> float | None:
         """When time 0 was, on a clock that other servers share."""
         return self.start.began if self.start else None
+
+    @property
+    def why_incomplete(self) -> str | None:
+        if not self.is_truncated:
+            return None
+        if self.start is not None and self.start.past_dropped:
+            return "the server gave way at a limit and was made again, so its earlier journal is gone"
+        return "the journal has lost its oldest entries"
 
     @property
     def is_server_sessionless(self) -> bool:
@@ -151,7 +160,7 @@ class JournalIndex:
     def _add_start(self, entry: Start) -> None:
         if self.start is None:
             self.start, self.is_timed = entry, entry.clock == "real"
-        self.is_truncated |= isinstance(entry, Truncated)
+        self.is_truncated |= isinstance(entry, Truncated) or bool(entry.past_dropped)
         self._attribution.has_unseen_handshakes |= self.is_truncated or bool(entry.earlier_sessionless_clients)
 
     def _add_exchange(self, entry: Received | TurnedAway) -> None:

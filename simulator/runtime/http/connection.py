@@ -24,6 +24,7 @@ from simulator.runtime.http.relay_connection import RelayConnection
 from simulator.runtime.http.routing import Route, Router, route_of
 from simulator.runtime.http.sockets import reset_when_flushed
 from simulator.runtime.stdio import relay_frames
+from simulator.scheduling.presence import Presence
 from simulator.transports import http_entry
 
 
@@ -59,6 +60,8 @@ class HttpConnection(asyncio.Protocol):
         self._pool: KeptAliveConnections | None = None
         # True once it has served another server too, or a path that is not MCP. Then no fault closes it while idle.
         self._is_shared = False
+        # That of the server which its latest request was for. A pool that moves on keeps no earlier server awake.
+        self._presence: Presence | None = None
         # Its number in the journal of each server that it has served.
         self._numbers: dict[KeptAliveConnections, int] = {}
 
@@ -197,6 +200,7 @@ class HttpConnection(asyncio.Protocol):
             self._serve_mcp(route, request)
             return
         self._is_shared = True
+        self._turn_to(None)
         if request.body is None:
             wire = self.response = DirectWire(self, request)
             refusal = {"detail": f"body: at most {limits.MESSAGE_BYTES} bytes"}
@@ -214,6 +218,8 @@ class HttpConnection(asyncio.Protocol):
         self.response = wire
         if (engine := self._port.router.admit(route, head, request.body, wire)) is None:
             return
+        if engine.presence is not self._presence:
+            self._turn_to(engine.presence)
         if head.headers.get("upgrade") == relay_frames.UPGRADE:
             self._port.outbox.flush()
             self._set_reading_paused(False)
@@ -235,7 +241,15 @@ class HttpConnection(asyncio.Protocol):
         else:
             self._is_shared = True
 
+    def _turn_to(self, presence: Presence | None) -> None:
+        if self._presence is not None:
+            self._presence.disconnect()
+        self._presence = presence
+        if presence is not None:
+            presence.connect()
+
     def _unregister(self) -> None:
+        self._turn_to(None)
         self._port.connections.discard(self)
         if self._pool is not None:
             self._pool.discard(self)
