@@ -1,12 +1,15 @@
 """`Simulator`: a server on a thread and a port of its own, for tests in Python."""
 
 import asyncio
+import math
 import os
 import threading
+import traceback
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
+from simulator import limits
 from simulator.catalogue.loading import load_profile
 from simulator.journal.entries import Truncated
 from simulator.journal.queries import Query
@@ -19,8 +22,12 @@ from simulator.runtime.hub import Hub
 from simulator.runtime.journal_spool import JournalSpool
 from simulator.runtime.launching import attach_command
 from simulator.runtime.loop import new_event_loop
+from simulator.runtime.python_tools import PythonTools
+from simulator.runtime.real_time import monotonic
 from simulator.runtime.server_handle import ControlError, ServerHandle
 from simulator.runtime.service import Service
+from simulator.runtime.time_limit import run_within
+from simulator.scheduling.executors import Executors
 
 __all__ = ["ProfileError", "Simulator", "SimulatorError"]
 # Hides this module's frames from pytest, which then shows a failure at the test's own line.
@@ -78,7 +85,9 @@ class Simulator:
             loaded = load_profile(profile, params)
         except ProfileError as error:
             raise ProfileError(error.where.replace("--set ", "params."), error.cause) from None
-        self._server = ServerHandle(name, loaded, seed=seed, manual=clock == "manual")
+        self._tools = PythonTools()
+        executors = Executors(self._tools.run, run_within)
+        self._server = ServerHandle(name, loaded, seed=seed, manual=clock == "manual", executors=executors)
         self._server.secret_names += SecretNames(redact).added
         self._spool = JournalSpool(self._server.engine.journal)
         self._url: str | None = None
@@ -116,10 +125,14 @@ class Simulator:
         # A forked child that leaves the `with` block has nothing to stop.
         if self._running is None or self._process_id != os.getpid():
             return
-        (thread, loop, stopping), self._running = self._running, None
+        thread, loop, stopping = self._running
+        self._tools.wait_for_functions(deadline := monotonic() + limits.TOOL_STOP_SECONDS)
+        self._running = None
         loop.call_soon_threadsafe(stopping.set)
-        thread.join()
-        if errors := self._server.engine.errors:
+        with self._tools.needing_server(within=0):
+            thread.join()
+        unheard = ["".join(traceback.format_exception(error)) for error in self._tools.close(deadline)]
+        if errors := self._server.engine.errors + unheard:
             raise SimulatorError(f"the simulator had an error, which is not a scripted fault:\n{errors[0]}")
 
     @property
@@ -152,6 +165,7 @@ class Simulator:
         """Start over at the same URL: cut open responses, and discard the journal and any added rules."""
 
         def start_over() -> None:
+            self._tools.leave_blocked_function()
             self._server.reset()
             self._spool = JournalSpool(self._server.engine.journal)
 
@@ -160,11 +174,17 @@ class Simulator:
     def advance(self, by: str) -> None:
         """Move a manual clock forward, and run everything that falls due. The client's own timers do not move."""
         duration = parse_duration(by)
-        self._require_running()
+        self._require_may_wait()
         self._await(self._server.advance(duration))
 
     def wait_for(
-        self, method: str | None = None, *, count: int = 1, after: int = 0, timeout: float | str = 5, **fields: Any
+        self,
+        method: str | None = None,
+        *,
+        count: int = 1,
+        after: int = 0,
+        timeout: float | str | None = 5,
+        **fields: Any,
     ) -> Record:
         """Block until the journal has `count` matching entries after seq `after`, and return the last of them.
 
@@ -172,10 +192,12 @@ class Simulator:
         """
         query = Query.for_waiting({"method": method, **fields})
         seconds = parse_duration(timeout) / SECOND if isinstance(timeout, str) else timeout
+        seconds = math.inf if seconds is None else seconds
         if count < 1:
             raise ValueError("count must be at least 1")
-        self._require_running()
-        return Record(self._await(self._server.wait(query, count=count, after=after, timeout=seconds)))
+        self._require_may_wait()
+        waiting = self._server.wait(query, count=count, after=after, timeout=seconds, since=monotonic())
+        return Record(self._await(waiting, seconds))
 
     @property
     def journal(self) -> Entries:
@@ -237,6 +259,11 @@ class Simulator:
             raise SimulatorError("the Simulator is not running")
         self._require_own_process()
 
+    def _require_may_wait(self) -> None:
+        self._require_running()
+        if self._tools.is_tool_thread:
+            raise SimulatorError("a Python tool holds up the server's thread, and cannot wait for it")
+
     def _require_own_process(self) -> None:
         if self._process_id != os.getpid():
             raise SimulatorError(
@@ -251,10 +278,11 @@ class Simulator:
 
     def _read(self, action: Callable[[], ResultT]) -> ResultT:
         """Run `action` on the server's thread, or directly if the server is not running."""
-        # A Python tool is already on the server's thread.
         if self._running is None or self._running[0] is threading.current_thread():
             return action()
         self._require_own_process()
+        if (outcome := self._tools.run_on_held_server(action)) is not None:
+            return outcome.result()
 
         async def on_loop() -> ResultT:
             self._server.presence.touch()
@@ -262,13 +290,14 @@ class Simulator:
 
         return self._await(on_loop())
 
-    def _await(self, work: Coroutine[Any, Any, ResultT]) -> ResultT:
-        """Run a coroutine on the server's loop, and block until it returns."""
-        if self._running is None or self._running[0] is threading.current_thread():
+    def _await(self, work: Coroutine[Any, Any, ResultT], timeout: float = math.inf) -> ResultT:
+        """Run a coroutine on the server's loop, and block until it returns. No tool holds it up past `timeout`."""
+        if (running := self._running) is None:
             work.close()
-            raise SimulatorError("a Python tool runs on the server's thread, and cannot wait for it")
+            raise SimulatorError("the Simulator is not running")
         try:
-            return asyncio.run_coroutine_threadsafe(work, self._running[1]).result()
+            with self._tools.needing_server(within=timeout):
+                return asyncio.run_coroutine_threadsafe(work, running[1]).result()
         except ControlError as error:
             raise SimulatorError(str(error)) from None
         except (ProfileError, TimeoutError) as error:

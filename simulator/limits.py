@@ -33,5 +33,15 @@ JOURNAL_BYTES = 64 * MIB
 
 # How long nobody has to use a server before it rests.
 REST_SECONDS = 10
+
+# How long a regular expression may take, with as much again for each MiB of text.
+REGEX_SECONDS = 0.5
+# Its share of that once one of its rule's has been cut short, so that repeats do not keep the server from all else.
+REGEX_SHARE_AFTER_TIMEOUT = 0.05
+
+# How long a Python tool may keep a test's call to the `Simulator` waiting, and how long it may keep `stop`.
+TOOL_HOLD_SECONDS = 1
+TOOL_STOP_SECONDS = 3
+
 # How long a stdio process may outlive its stdin or a SIGTERM, and how long a child that it leaves may run.
 LINGER_SECONDS = 60

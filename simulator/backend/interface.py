@@ -17,6 +17,7 @@ from simulator.profile.settings import Settings
 from simulator.profile.step import Script
 from simulator.protocol.jsonrpc import Json, RefusalCause, RpcError
 from simulator.protocol.revisions import Era, Revision
+from simulator.scheduling.executors import Executors
 
 
 class ClientInfo(NamedTuple):
@@ -159,6 +160,9 @@ class Backend(Protocol):
 
 class Interpreter(Protocol):
     """Runs the parts of a profile's definitions that are in the profile language, for an unanswered request."""
+
+    @property
+    def executors(self) -> Executors: ...
 
     def render(self, request: Inbound, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         """Return `value` with its look-ups made. `key` decides what is random, and ends with the occurrence."""

@@ -34,6 +34,8 @@ def _serve(arguments: argparse.Namespace) -> int:
     from simulator.runtime.journal_file import JournalFile, JournalFileError, installation_key
     from simulator.runtime.state_file import StateFile, StateFileError
     from simulator.runtime.stdio.server import StdioServer
+    from simulator.runtime.time_limit import run_within
+    from simulator.scheduling.executors import Executors
 
     profile = chosen_profile(arguments)
     gc.freeze()
@@ -45,7 +47,7 @@ def _serve(arguments: argparse.Namespace) -> int:
                 f"{part.name} needs one launch to know of the last: add `--state FILE`, or `--attach` to a `serve`"
             )
     server = StdioServer()
-    engine = Engine(profile, server, seed=arguments.seed)
+    engine = Engine(profile, server, seed=arguments.seed, executors=Executors(run_within=run_within))
     engine.journal.is_on = arguments.journal is not None
     engine.on_error = lambda text: server.write_stderr(f"mcp-simulator: internal error, not a scripted fault:\n{text}")
 

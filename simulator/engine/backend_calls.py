@@ -11,6 +11,7 @@ from simulator.keyed import Keyed
 from simulator.profile.lookups import render
 from simulator.profile.step import Script
 from simulator.protocol.jsonrpc import Json
+from simulator.scheduling.executors import Executors
 from simulator.scheduling.scheduler import Scheduler, Signal
 
 
@@ -38,7 +39,8 @@ class BackendCall:
 class BackendCalls:
     """Implements `Interpreter` for the calls that it holds."""
 
-    def __init__(self, scheduler: Scheduler, keyed: Keyed, redactor: Redactor) -> None:
+    def __init__(self, scheduler: Scheduler, keyed: Keyed, redactor: Redactor, executors: Executors) -> None:
+        self.executors = executors
         self.by_number: dict[int, BackendCall] = {}
         # By tool, how often its work has been done.
         self.execution_counts: dict[str, int] = {}

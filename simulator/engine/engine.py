@@ -47,6 +47,7 @@ from simulator.profile.rule import Rule
 from simulator.profile.step import Script, Trait, every_instruction
 from simulator.protocol.jsonrpc import Json
 from simulator.scheduling.clock import Clock
+from simulator.scheduling.executors import PLAIN_CALLS, Executors
 from simulator.scheduling.gates import Gates
 from simulator.scheduling.presence import Presence
 from simulator.scheduling.scheduler import Scheduler, Work
@@ -65,6 +66,7 @@ class Engine:
         seed: int = 0,
         manual: bool = False,
         backend: BackendFactory = BuiltinServer,
+        executors: Executors = PLAIN_CALLS,
         survivors: ResetSurvivors | None = None,
         presence: Presence | None = None,
     ) -> None:
@@ -84,7 +86,7 @@ class Engine:
         self.gates = Gates(scheduler)
         self.uptime = Uptime(journal, scheduler)
         self.settings = LiveSettings(profile.settings)
-        self.rulebook = Rulebook(profile, keyed)
+        self.rulebook = Rulebook(profile, keyed, executors.run_within, self._report_error)
 
         self.peers = peers = PeerRegistry(journal, scheduler, self.settings, survivors.session_ids)
         self.streams = EventStreams(journal, peers, self._trigger)
@@ -93,7 +95,7 @@ class Engine:
         self._clients = Clients(peers, self.pipes, pending, self.connections)
         messenger = Messenger(journal, self._trigger)
 
-        self._calls = calls = BackendCalls(scheduler, keyed, journal.redactor)
+        self._calls = calls = BackendCalls(scheduler, keyed, journal.redactor, executors)
         negotiation = Negotiation(journal, scheduler, peers, self.streams)
         self.unprompted = UnpromptedMessages(messenger, peers, pending)
         sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted)

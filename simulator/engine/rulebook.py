@@ -15,6 +15,7 @@ from simulator.profile.step import Trait
 from simulator.profile.values import Ordinals
 from simulator.profile.when import When
 from simulator.protocol.jsonrpc import RpcError, encode
+from simulator.scheduling.executors import RunWithin
 
 # How near the rule came to firing, by the order in which its conditions are tried, and what stopped it.
 _Miss = tuple[int, str]
@@ -38,7 +39,13 @@ class Match(NamedTuple):
 
 
 class Rulebook:
-    def __init__(self, profile: Profile, keyed: Keyed) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        keyed: Keyed,
+        run_within: RunWithin,
+        report_error: Callable[[Exception, RuleContext], None],
+    ) -> None:
         self.rules = {rule.name: rule for rule in profile.rules}
         self.state = "start"
         self.counts: dict[str, int] = {}
@@ -51,6 +58,10 @@ class Rulebook:
         # Every trigger seen, with the rules that wait for it, so that unrelated rules cost nothing.
         self.triggers_seen: dict[TriggerKey, tuple[Rule, ...]] = {}
         self._keyed = keyed
+        self._run_within = run_within
+        self._report_error = report_error
+        # The rules whose regex has been cut short.
+        self._too_slow: set[str] = set()
         self._legal = {rule.name for part in profile.parts if part.about.legal for rule in part.rules}
         self._random_keys = _random_keys(self.rules.values())
 
@@ -61,6 +72,7 @@ class Rulebook:
     def replace(self, name: str, rule: Rule | None, peers: Iterable[Peer]) -> None:
         """Put a rule in the place of the one of that name, counting from nothing. None removes it."""
         self._legal.discard(name)
+        self._too_slow.discard(name)
         if name in self.rules:
             self._forget_counts(name, peers)
         if rule is None:
@@ -116,7 +128,14 @@ class Rulebook:
     def occurrence(self, rule: Rule, context: RuleContext) -> int:
         """Count the context if it meets the rule's conditions. Return its number if the rule fires, or else 0."""
         when = rule.when
-        miss = self._first_miss(when, context)
+        try:
+            miss = self._first_miss(
+                when, context, self._run_briefly if rule.name in self._too_slow else self._run_within
+            )
+        except (TimeoutError, ChildProcessError) as error:
+            self._too_slow.add(rule.name)
+            self._report_error(type(error)(f"rule `{rule.name}` was passed over: {error}"), context)
+            miss = (7, "its regex was cut short")
         counts, key = self._counter(rule, context) if miss is None else (None, "")
         if miss is None and counts is None:
             miss = (8, f"it counts per {when.per}, and there was none")
@@ -182,7 +201,10 @@ class Rulebook:
             peer.rule_counts = {}
         return peer.rule_counts, rule.name
 
-    def _first_miss(self, when: When, context: RuleContext) -> _Miss | None:
+    def _run_briefly(self, seconds: float, function: Callable[..., Any], /, *arguments: Any) -> Any:
+        return self._run_within(seconds * limits.REGEX_SHARE_AFTER_TIMEOUT, function, *arguments)
+
+    def _first_miss(self, when: When, context: RuleContext, run_within: RunWithin) -> _Miss | None:
         transport, era, state, path = context.transport, context.era, self.state, context.http.path
         if when.transport and transport is not None and transport not in when.transport:
             return 1, f"the client used {transport}, not {' or '.join(sorted(when.transport))}"
@@ -197,11 +219,11 @@ class Rulebook:
             return 5, f"the path was {path}"
         for name, expected in when.headers.items():
             value = (context.http.headers or {}).get(name.lower(), paths.ABSENT)
-            if not expected.holds(value, as_header=True):
+            if not expected.holds(value, run_within, as_header=True):
                 # Without the value, which may be a secret.
                 return 6, f"the header {name} was {'absent' if value is paths.ABSENT else 'something else'}"
         for text, expected in when.match.items():
-            if not expected.holds(value := paths.get(context.message.body, paths.parse_path(text))):
+            if not expected.holds(value := paths.get(context.message.body, paths.parse_path(text)), run_within):
                 return 7, f"{text} was {_quote(value)}"
         return None
 

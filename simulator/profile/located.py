@@ -1,6 +1,5 @@
 """Dicts and lists that remember where each value was written, so that a ProfileError can point there."""
 
-import inspect
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -81,8 +80,6 @@ def locate(value: Any, where: str, depth: int = 0) -> Any:
         raise ProfileError(where, f"{value} is not a number that JSON can hold")
     elif callable(value) and not where.endswith(".result"):
         raise ProfileError(where, "only a tool's `result` may be a callable")
-    elif callable(value) and inspect.iscoroutinefunction(value):
-        raise ProfileError(where, "a tool's `result` cannot be an async function")
     elif not (value is None or isinstance(value, int | float) or callable(value)):
         raise ProfileError(where, f"a {type(value).__name__} is not JSON data")
     return value

@@ -10,6 +10,7 @@ from simulator.names import suggest
 from simulator.profile.lookups import as_text
 from simulator.profile.model import Model
 from simulator.profile.paths import ABSENT
+from simulator.profile.patterns import Pattern
 from simulator.profile.values import (
     ORDINAL_SCHEMA,
     OVER_HTTP,
@@ -28,6 +29,7 @@ from simulator.profile.values import (
 )
 from simulator.protocol.jsonrpc import same
 from simulator.protocol.revisions import Era
+from simulator.scheduling.executors import PLAIN_CALLS, RunWithin
 
 TRIGGERS = ("method", "sent", "http", "event", "after", "every", "idle")
 _VERBS = ("GET", "POST", "DELETE")
@@ -41,16 +43,19 @@ class Expectation:
     operator: str
     operand: Any
 
-    def holds(self, value: Any, *, as_header: bool = False) -> bool:
-        """Return whether `value`, which may be ABSENT, passes. A header is compared as text."""
+    def holds(self, value: Any, run_within: RunWithin, *, as_header: bool = False) -> bool:
+        """Return whether `value`, which may be ABSENT, passes. A header is compared as text.
+
+        Raise TimeoutError if a regex is cut short.
+        """
         if self.operator == "absent":
             return (value is ABSENT) is self.operand
         if self.operator == "not":
-            return not self.operand.holds(value, as_header=as_header)
+            return not self.operand.holds(value, run_within, as_header=as_header)
         if value is ABSENT:
             return False
         if self.operator == "regex":
-            return value is not None and self.operand.search(as_text(value)) is not None
+            return value is not None and self.operand.is_found_in(as_text(value), run_within)
         return same(value, as_text(self.operand) if as_header else self.operand)
 
 
@@ -62,7 +67,7 @@ def _parse_expectation(written: Any) -> Expectation:
         raise ValueError("`absent` takes true or false")
     if operator == "regex":
         try:
-            operand = re.compile(as_text(operand))
+            operand = Pattern(as_text(operand))
         except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"bad regex: {error}") from None
     return Expectation(operator, _parse_expectation(operand) if operator == "not" else operand)
@@ -169,7 +174,7 @@ class When(Model):
     def transports(self) -> frozenset[str]:
         """Return the transports on which this condition can hold."""
         possible = self.transport or TRANSPORTS
-        wants_header = any(not expected.holds(ABSENT) for expected in self.headers.values())
+        wants_header = any(not expected.holds(ABSENT, PLAIN_CALLS.run_within) for expected in self.headers.values())
         if self.http or self.path or wants_header or self.per == "token":
             possible &= OVER_HTTP
         if self.event in ("stdin_closed", "sigterm"):

@@ -18,10 +18,13 @@ from simulator.protocol.jsonrpc import Json
 from simulator.reports.timeline import plain_timeline
 from simulator.runtime.faker_release import faker_release
 from simulator.runtime.loop import LoopClock, pause
-from simulator.runtime.real_time import monotonic_ns, unix_time
+from simulator.runtime.real_time import monotonic, monotonic_ns, unix_time
+from simulator.runtime.time_limit import run_within
+from simulator.scheduling.executors import Executors
 from simulator.scheduling.presence import Presence
 
 _ENTRIES_IN_A_TIMEOUT = 40
+_EXECUTORS = Executors(run_within=run_within)
 _MOVES_PER_TURN = 500
 _POLLS_FOR_A_READER = 250
 
@@ -31,13 +34,16 @@ class ControlError(Exception):
 
 
 class ServerHandle:
-    def __init__(self, name: str, profile: Profile, *, seed: int = 0, manual: bool = False) -> None:
+    def __init__(
+        self, name: str, profile: Profile, *, seed: int = 0, manual: bool = False, executors: Executors = _EXECUTORS
+    ) -> None:
         self.name = name
         self.profile = profile
         self.seed = seed
         self.manual = manual
         self.is_made_on_first_use = False
         self.presence = Presence(monotonic_ns, may_rest=not manual)
+        self._executors = executors
         # These outlast a reset. Each listener gets every journal entry as it is made.
         self.listeners: list[Callable[[Json], None]] = []
         self.secret_names: list[str] = []
@@ -58,6 +64,7 @@ class ServerHandle:
             manual=self.manual,
             survivors=survivors,
             presence=self.presence,
+            executors=self._executors,
         )
         engine.journal.listeners = self.listeners
         return engine
@@ -133,8 +140,13 @@ class ServerHandle:
             except OverflowError as error:
                 raise ControlError(f"{error}; the clock stands at {engine.scheduler.now() / 1e9:g}s") from None
 
-    async def wait(self, query: Query, *, count: int = 1, after: int = 0, timeout: float = 5) -> Json:
-        """Return the `count`th matching entry after seq `after`, past or future. The timeout is in real seconds."""
+    async def wait(
+        self, query: Query, *, count: int = 1, after: int = 0, timeout: float = 5, since: float | None = None
+    ) -> Json:
+        """Return the `count`th matching entry after seq `after`, past or future.
+
+        The timeout is in real seconds, from now or from the monotonic reading `since`.
+        """
         found: list[Json] = []
         arrived = asyncio.Event()
 
@@ -151,7 +163,7 @@ class ServerHandle:
         self.listeners.append(consider)
         try:
             with self.presence.during_request():
-                await asyncio.wait_for(arrived.wait(), timeout)
+                await asyncio.wait_for(arrived.wait(), timeout if since is None else since + timeout - monotonic())
         except TimeoutError:
             pass
         finally:

@@ -9,6 +9,7 @@ from simulator.runtime.http.port import HttpPort
 from simulator.runtime.http.routing import NoServer, Router
 from simulator.runtime.hub import Hub
 from simulator.runtime.server_handle import ServerHandle
+from simulator.runtime.time_limit import end_child
 
 
 class PortError(Exception):
@@ -55,6 +56,7 @@ class Service:
         self.hub.stop()
         for port in self._ports():
             await port.close()
+        end_child()
 
     def _ports(self) -> list[HttpPort]:
         return [port for port in (self.own, self.shared) if port is not None]

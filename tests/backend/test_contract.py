@@ -16,6 +16,7 @@ from simulator.profile import paths
 from simulator.profile.lookups import render
 from simulator.protocol.jsonrpc import flaw
 from simulator.protocol.revisions import REVISIONS
+from simulator.scheduling.executors import PLAIN_CALLS
 from tests.backend.late import LateBackend
 from tests.harness.memory import HANDSHAKE_REVISIONS, LATEST, META, STATELESS
 
@@ -26,6 +27,8 @@ STATELESS_META = {f"{META}protocolVersion": STATELESS, f"{META}clientCapabilitie
 
 
 class Interpreter:
+    executors = PLAIN_CALLS
+
     def render(self, request, value, key, variables):
         return render(value, lambda path: paths.get(request.message, path[1:]))
 

@@ -8,6 +8,7 @@ from simulator.keyed import Keyed
 from simulator.profile.definitions import Definition
 from simulator.profile.step import Script
 from simulator.protocol.jsonrpc import INTERNAL_ERROR, Json, RpcError
+from simulator.scheduling.executors import Executors, UnfinishedTool
 
 
 class NotPreviewable(Exception):
@@ -20,10 +21,26 @@ class AfterSteps(NamedTuple):
     script: Script
     variables: Json
     # Gives the result. Its argument is None, or the reason that a question of the steps went unanswered.
-    finish: Callable[[str | None], Json]
+    finish: Callable[[str | None], "Outcome"]
 
 
-Outcome: TypeAlias = Json | AfterSteps
+class AfterTool(NamedTuple):
+    """A result that has to wait for a Python tool."""
+
+    tool: UnfinishedTool
+    finish: Callable[[], Json]
+
+
+Outcome: TypeAlias = Json | AfterSteps | AfterTool
+
+
+def map_result(outcome: Outcome, change: Callable[[Json], Json]) -> Outcome:
+    """Apply `change` to the result, now or once there is one."""
+    if isinstance(outcome, dict):
+        return change(outcome)
+    if isinstance(outcome, AfterSteps):
+        return outcome._replace(finish=lambda problem: map_result(outcome.finish(problem), change))
+    return outcome._replace(finish=lambda: change(outcome.finish()))
 
 
 class Call:
@@ -37,6 +54,10 @@ class Call:
         self.keyed = keyed
         self._interpreter = interpreter
         self._events = events
+
+    @property
+    def executors(self) -> Executors:
+        return self._interpreter.executors
 
     def render(self, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         return self._interpreter.render(self.inbound, value, key, variables)

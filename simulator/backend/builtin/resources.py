@@ -29,11 +29,36 @@ def find(call: Call, offer: Offer, uri: str, revision: Revision) -> tuple[Defini
 def _match(template: str, uri: str) -> Json | None:
     """Return the variables if the URI fits. RFC 6570's `{name}` stays within a segment, and `{+name}` does not."""
     pieces = re.split(r"\{([^{}]*)\}", template)
-    names = pieces[1::2]
-    pieces[::2] = map(re.escape, pieces[::2])
-    pieces[1::2] = ["(.+)" if name.startswith("+") else "([^/?#]+)" for name in names]
-    match = re.fullmatch("".join(pieces), uri)
-    return match and {name.lstrip("+"): unquote(text) for name, text in zip(names, match.groups(), strict=True)}
+    names, literals = pieces[1::2], pieces[::2]
+    if not uri.startswith(literals[0]):
+        return None
+    # A regex would try every way of sharing the URI among the variables. This looks at each place once for each.
+    rest_fits = {len(uri)}
+    longest_ends: list[dict[int, int]] = []
+    for name, literal in zip(reversed(names), reversed(literals[1:]), strict=True):
+        ends = _longest_ends(uri, "\n" if name.startswith("+") else "/?#", literal, rest_fits)
+        longest_ends.append(ends)
+        rest_fits = set(ends)
+    if (start := len(literals[0])) not in rest_fits:
+        return None
+    variables = {}
+    for name, literal, ends in zip(names, literals[1:], reversed(longest_ends), strict=True):
+        variables[name.lstrip("+")] = unquote(uri[start : ends[start]])
+        start = ends[start] + len(literal)
+    return variables
+
+
+def _longest_ends(uri: str, stops: str, literal: str, rest_fits: set[int]) -> dict[int, int]:
+    """Map each place where a variable can start to its furthest end, after which come `literal` and then the rest."""
+    ends: dict[int, int] = {}
+    for start in reversed(range(len(uri))):
+        if uri[start] in stops:
+            continue
+        if start + 1 in ends:
+            ends[start] = ends[start + 1]
+        elif start + 1 + len(literal) in rest_fits and uri.startswith(literal, start + 1):
+            ends[start] = start + 1
+    return ends
 
 
 def read(call: Call, offer: Offer, revision: Revision) -> Outcome:

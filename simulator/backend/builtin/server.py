@@ -3,7 +3,7 @@
 from copy import copy
 
 from simulator.backend.builtin import handshake, stateless
-from simulator.backend.builtin.call import AfterSteps, Call, NotPreviewable, Outcome
+from simulator.backend.builtin.call import AfterSteps, AfterTool, Call, NotPreviewable, Outcome
 from simulator.backend.builtin.handshake import Agreement
 from simulator.backend.builtin.offer import Offer
 from simulator.backend.interface import (
@@ -23,6 +23,7 @@ from simulator.protocol.jsonrpc import Json, RpcError, notification
 from simulator.protocol.methods import CAPABILITY
 from simulator.protocol.params import not_initialized
 from simulator.protocol.stateless import SUBSCRIPTION_ID
+from simulator.scheduling.executors import UnfinishedTool
 
 
 class BuiltinServer:
@@ -35,6 +36,8 @@ class BuiltinServer:
         self.offer = self._first_offer = Offer.of(profile)
         # The open conversations for which something has been changed apart from the others.
         self.with_own_offer: dict[BuiltinConversation, None] = {}
+        # By the number of the request that waits for each.
+        self.unfinished_tools: dict[int, UnfinishedTool] = {}
 
     def open(self, client: ClientInfo, events: Events) -> "BuiltinConversation":
         return BuiltinConversation(self, events, is_session=client.session_number is not None)
@@ -74,7 +77,7 @@ class BuiltinServer:
         except RpcError as error:
             reply = error_reply(request_id, error)
         else:
-            if isinstance(outcome, AfterSteps):
+            if not isinstance(outcome, dict):
                 return None
             reply = result_reply(request_id, outcome)
         message: Json = reply.message
@@ -109,8 +112,8 @@ class BuiltinConversation:
         except RpcError as error:
             self._events.reply(inbound, error_reply(request_id, error))
             return
-        if isinstance(outcome, AfterSteps):
-            self._reply_after_steps(inbound, outcome)
+        if not isinstance(outcome, dict):
+            self._reply_later(inbound, outcome)
         elif inbound.method == "subscriptions/listen":
             params = {"notifications": outcome, "_meta": {SUBSCRIPTION_ID: request_id}}
             self._events.emit(notification("notifications/subscriptions/acknowledged", params), inbound)
@@ -118,7 +121,9 @@ class BuiltinConversation:
             self._events.reply(inbound, result_reply(request_id, outcome))
 
     def abandon(self, request: Inbound) -> None:
-        """Do nothing: the only work that takes time is a definition's steps, which the engine stops itself."""
+        """Cancel the request's Python tool. The engine itself stops a definition's steps."""
+        if (tool := self._server.unfinished_tools.pop(request.number, None)) is not None:
+            tool.cancel()
 
     def close(self, reason: str) -> None:
         self.is_open = False
@@ -151,12 +156,30 @@ class BuiltinConversation:
         settings = offer.settings if self._agreement is not None else self._server.offer.settings
         return settings.speaks_stateless(inbound.transport, inbound.era)
 
+    def _reply_later(self, request: Inbound, outcome: AfterSteps | AfterTool) -> None:
+        unfinished_tools = self._server.unfinished_tools
+        if isinstance(outcome, AfterSteps):
+            self._reply_after_steps(request, outcome)
+            return
+
+        def tool_ended() -> None:
+            if unfinished_tools.pop(request.number, None) is not None:
+                # With no steps, this only returns to the request's own task, where an error of the tool's is reported.
+                self._reply_after_steps(request, AfterSteps((), {}, lambda _: outcome.finish()))
+
+        unfinished_tools[request.number] = outcome.tool
+        outcome.tool.when_done(tool_ended)
+
     def _reply_after_steps(self, request: Inbound, outcome: AfterSteps) -> None:
         def done(problem: str | None) -> None:
             try:
-                reply = result_reply(request.message["id"], outcome.finish(problem))
+                result = outcome.finish(problem)
             except RpcError as error:
-                reply = error_reply(request.message["id"], error)
-            self._events.reply(request, reply)
+                self._events.reply(request, error_reply(request.message["id"], error))
+                return
+            if isinstance(result, dict):
+                self._events.reply(request, result_reply(request.message["id"], result))
+            else:
+                self._reply_later(request, result)
 
         self._server.interpreter.run_steps(request, outcome.script, outcome.variables, done)

@@ -4,7 +4,7 @@ from typing import Any
 
 from simulator import limits
 from simulator.backend.builtin import features, lists
-from simulator.backend.builtin.call import AfterSteps, Call, Outcome
+from simulator.backend.builtin.call import Call, Outcome, map_result
 from simulator.backend.builtin.offer import Offer
 from simulator.profile.values import MILLISECOND
 from simulator.protocol import stateless as meta
@@ -28,9 +28,7 @@ def handle(call: Call, offer: Offer) -> Outcome:
     if method in _REMOVED or method not in offer.methods:
         raise features.method_not_found(method, status=404)
     outcome = features.serve(call, offer, revision)
-    if isinstance(outcome, AfterSteps):
-        return outcome._replace(finish=lambda problem: _complete(method, outcome.finish(problem), offer))
-    return _complete(method, outcome, offer)
+    return map_result(outcome, lambda result: _complete(method, result, offer))
 
 
 def _complete(method: str | None, result: Json, offer: Offer) -> Json:

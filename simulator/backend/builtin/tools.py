@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from simulator.backend.builtin.call import AfterSteps, Call, Outcome
+from simulator.backend.builtin.arguments import argument_problem, plain
+from simulator.backend.builtin.call import AfterSteps, AfterTool, Call, Outcome, map_result
 from simulator.backend.builtin.offer import Offer
 from simulator.profile.definitions import Definition
 from simulator.profile.lookups import as_text
@@ -12,6 +13,7 @@ from simulator.protocol.jsonrpc import INVALID_PARAMS, Json, RpcError, decode, e
 from simulator.protocol.params import optional_object, required
 from simulator.protocol.revisions import Revision
 from simulator.protocol.shaping import content_block
+from simulator.scheduling.executors import UnfinishedTool
 
 _RESULT_KEYS = frozenset({"content", "structuredContent", "isError"})
 
@@ -22,7 +24,7 @@ def call_tool(call: Call, offer: Offer, revision: Revision) -> Outcome:
     tool = offer.sections["tools"].find(call, name)
     if tool is None:
         raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}", cause="unknown_tool")
-    if problem := _argument_problem(tool, arguments):
+    if problem := argument_problem(name, tool, arguments, call.executors.run_within):
         if not revision.bad_arguments_are_results:
             raise RpcError(INVALID_PARAMS, f"Invalid arguments for {name}: {problem}")
         return _failure(f"Invalid arguments for {name}: {problem}")
@@ -32,32 +34,43 @@ def call_tool(call: Call, offer: Offer, revision: Revision) -> Outcome:
     return AfterSteps(tool.script, {}, partial(_after_steps, name, partial(work, call, name, tool, revision)))
 
 
-def _after_steps(name: str, work: Callable[[], Json], problem: str | None) -> Json:
+def _after_steps(name: str, work: Callable[[], Outcome], problem: str | None) -> Outcome:
     return _failure(f"{name} cannot go on: {problem}") if problem else work()
 
 
-def _without_structure(call: Call, name: str, tool: Definition, revision: Revision) -> Json:
-    return {key: value for key, value in _execute(call, name, tool, revision).items() if key != "structuredContent"}
+def _without_structure(call: Call, name: str, tool: Definition, revision: Revision) -> Outcome:
+    outcome = _execute(call, name, tool, revision)
+    return map_result(outcome, lambda result: {key: result[key] for key in result if key != "structuredContent"})
 
 
-def _execute(call: Call, name: str, tool: Definition, revision: Revision) -> Json:
+def _execute(call: Call, name: str, tool: Definition, revision: Revision) -> Outcome:
     occurrence = call.count_execution(name, tool)
     written = tool.behaviour.get("result")
     if callable(written):
-        return _result(decode(encode(_call_python(written, call))), revision)
+        return _call_python(written, call, revision)
     if written is not None:
         return _result(call.render(written, ("tool", name, occurrence), {}), revision)
     if isinstance(schema := tool.listed.get("outputSchema"), dict):
         from simulator.backend.builtin.sampler import sample
 
-        data = sample(_plain(schema), call.keyed.number("tool", name, occurrence))
+        data = sample(plain(schema), call.keyed.number("tool", name, occurrence))
         return _result({"structuredContent": data}, revision)
     return _result(f"{name} is done.", revision)
 
 
-def _call_python(function: Callable[[Json], Any], call: Call) -> Any:
+def _call_python(function: Callable[[Json], Any], call: Call, revision: Revision) -> Outcome:
+    def result_of(returned: Any) -> Json:
+        return _result(decode(encode(returned)), revision)
+
+    value = _naming_tool(call, partial(call.executors.run_tool, function, optional_object(call.params, "arguments")))
+    if isinstance(value, UnfinishedTool):
+        return AfterTool(value, lambda: result_of(_naming_tool(call, value.result)))
+    return result_of(value)
+
+
+def _naming_tool(call: Call, get_value: Callable[[], Any]) -> Any:
     try:
-        return function(optional_object(call.params, "arguments"))
+        return get_value()
     except BaseException as error:
         # `pytest.fail` and `sys.exit` are no `Exception`, and would slip past every guard above.
         raise RuntimeError(f"the Python tool {call.params['name']} raised {error!r}") from error
@@ -85,32 +98,3 @@ def _result(value: Any, revision: Revision) -> Json:
     if "result.structuredContent" in revision.lacks:
         result.pop("structuredContent", None)
     return result
-
-
-def _argument_problem(tool: Definition, arguments: Json) -> str | None:
-    if "validator" not in tool.derived:
-        tool.derived["validator"] = _compile(tool.listed.get("inputSchema"))
-    validator = tool.derived["validator"]
-    if validator is None or validator.is_valid(arguments):
-        return None
-    error = next(validator.iter_errors(arguments))
-    path = ".".join(map(str, error.instance_path))
-    return f"{path}{': ' if path else ''}{error.message}"[:500]
-
-
-def _compile(schema: Any) -> Any:
-    """Return a validator, or None for a schema that is broken on purpose, whose tool then takes anything."""
-    import jsonschema_rs
-
-    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
-        return None
-    try:
-        return jsonschema_rs.validator_for(_plain(schema), offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError):
-        return None
-
-
-def _plain(schema: Json) -> Json:
-    """Copy a schema into plain dicts and lists, since the validator refuses the profile's subclasses of them."""
-    plain: Json = decode(encode(schema))
-    return plain
