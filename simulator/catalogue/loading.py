@@ -19,18 +19,20 @@ def load_profile(
     *,
     files_allowed: bool = True,
     sent_files: Mapping[str, str] | None = None,
+    for_drive: bool = False,
 ) -> Profile:
     """Load a bundled name, a path or an inline profile, or combine a list of them. Raise ProfileError."""
     many: Sequence[Any] = references if isinstance(references, list | tuple) else [references]
     if not many:
         raise ProfileError("profile", "the list of profiles is empty")
     finder = ProfileFinder(files_allowed=files_allowed, sent_files=sent_files or {})
-    return merge([finder.layers(reference) for reference in many], params or {}, StepParser(STEPS))
+    return merge([finder.layers(reference) for reference in many], params or {}, StepParser(STEPS), for_drive=for_drive)
 
 
 def load_for_drive(references: Any, params: Mapping[str, Any] | None = None) -> Profile:
     """Load a profile with the parameters that its `drive` sets. `params` overrides those."""
-    return load_profile(references, load_profile(references, params).drive.params | dict(params or {}))
+    drive = load_profile(references, params, for_drive=True).drive
+    return load_profile(references, drive.params | dict(params or {}), for_drive=True)
 
 
 def load_rule(written: Any, profile: Profile, default_name: str) -> Rule:

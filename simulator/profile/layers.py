@@ -1,7 +1,7 @@
 """Finds profiles, and flattens their `extends` and variants into a list of layers to merge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from os.path import normpath
 from pathlib import Path
@@ -11,6 +11,8 @@ from simulator import limits
 from simulator.names import suggest
 from simulator.profile.located import LocatedDict, ProfileError, locate, place_of
 from simulator.profile.model import reject_unknown_keys
+from simulator.profile.pasted import is_wrapped, unwrap, unwrap_section
+from simulator.profile.printouts import is_printout, read_saved_lists
 from simulator.profile.reading import decode_text, parse
 from simulator.profile.values import show
 
@@ -31,6 +33,8 @@ class Source:
     path: Path | None = None
     text: str = ""
     is_bundled: bool = False
+    # What reading it found that may not be what was meant.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def identity(self) -> str:
@@ -86,16 +90,31 @@ def _read(path: Path, shown_as: str, where: str, *, is_bundled: bool = False) ->
 
 def _parse_file(data: bytes, name: str, path: Path, shown_as: str, *, is_bundled: bool = False) -> Source:
     text = decode_text(data, shown_as)
-    document = _check_document(parse(text, shown_as), f"{shown_as}:1", "a profile")
-    return Source(name, document, path, text, is_bundled)
+    notes: list[str] = []
+    return Source(name, _read_document(text, shown_as, notes), path, text, is_bundled, notes)
 
 
-def _check_document(value: Any, where: str, what: str) -> LocatedDict:
-    """Return `value` if it is a mapping of known top-level keys. Raise ProfileError otherwise."""
+def _read_document(text: str, shown_as: str, notes: list[str]) -> LocatedDict:
+    """Return the top-level keys of a profile, or of a server's lists in any wrapper. Raise ProfileError."""
+    where = f"{shown_as}:1"
+    try:
+        if not is_wrapped(parsed := parse(text, shown_as, notes)):
+            return _check_document(parsed, where, "a profile", notes)
+    except ProfileError:
+        if not is_printout(text):
+            raise
+    notes.clear()
+    return _check_document(read_saved_lists(text, shown_as, notes), where, "a profile", notes)
+
+
+def _check_document(value: Any, where: str, what: str, notes: list[str]) -> LocatedDict:
+    """Return `value`, with its lists unwrapped, if it is a mapping of known top-level keys. Or raise ProfileError."""
     if not isinstance(value, LocatedDict):
         found = "nothing" if value is None else show(value)
         raise ProfileError(where, f"{what} is a mapping with keys such as `rules`; found {found}")
     reject_unknown_keys(value, KEYS)
+    for section in value.keys() & {"tools", "resources", "prompts"}:
+        value[section] = unwrap_section(section, value[section], notes)
     return value
 
 
@@ -111,8 +130,10 @@ class ProfileFinder:
         if isinstance(reference, str | Path):
             self._add_profile(*self._find(str(reference), None, ""), layers, [])
         else:
-            document = _check_document(locate(reference, "profile"), "profile", "an inline profile")
-            self._add_profile(Source("inline", document), None, layers, [])
+            written, notes = locate(reference, "profile"), list[str]()
+            written = unwrap([written], "profile", notes) if is_wrapped(written) else written
+            document = _check_document(written, "profile", "an inline profile", notes)
+            self._add_profile(Source("inline", document, notes=notes), None, layers, [])
         return list(layers.values())
 
     def _find(self, reference: str, referrer: Source | None, where: str) -> tuple[Source, str | None]:
@@ -146,7 +167,7 @@ class ProfileFinder:
             where = place_of(trail[-1].document, "extends") if trail else ""
             raise ProfileError(where, f"{source.name} has no variant {show(variant)}{hint}")
         where = source.variants.places[variant]
-        overlay = _check_document(source.variants[variant] or LocatedDict(where), where, "a variant")
+        overlay = _check_document(source.variants[variant] or LocatedDict(where), where, "a variant", source.notes)
         if "variants" in overlay:
             raise ProfileError(overlay.places["variants"], "a variant cannot have variants")
         self._add_profile(source, None, layers, trail)

@@ -5,12 +5,13 @@ is ever expanded, so a `${...}` in text from a client, which is a plain `str`, h
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from simulator import limits
 from simulator.names import suggest
 from simulator.profile.located import LocatedDict, LocatedList, ProfileError
+from simulator.profile.pasted import unwrap_section
 from simulator.profile.paths import Path, parse_path
 from simulator.protocol.jsonrpc import encode
 
@@ -69,7 +70,9 @@ def has_lookups(value: Any) -> bool:
 class ParamFiller:
     """Copies located data, filling in parameters and turning strings with other look-ups into Templates."""
 
-    def __init__(self, params: LocatedDict) -> None:
+    def __init__(self, params: LocatedDict, files: Mapping[str, str] | None = None) -> None:
+        """`files` holds the text of the files that the data comes from, by their names in locations."""
+        self._files = files or {}
         self._params = params
         self._filled_bytes = 0
 
@@ -83,6 +86,8 @@ class ParamFiller:
             for key, child in value.items():
                 place = value.places[key]
                 name = as_text(self._fill_text(key, place, True)[0]) if "${" in key else key
+                if key in SIMULATOR_KEYS and under == "change":
+                    child = unwrap_section(key, child, [])
                 if key in SIMULATOR_KEYS and under in ("profile", "change") and isinstance(child, LocatedList):
                     mapping.put(key, self._fill_definition_list(child, SIMULATOR_KEYS[key]), place)
                 else:
@@ -141,7 +146,16 @@ class ParamFiller:
         if lenient:
             return [match[0]]
         hint = suggest(source, [*self._params, *SOURCES])
-        raise ProfileError(where, f"unknown parameter `{match[0]}`{hint} (`$${{` is a literal `${{`)")
+        cause = f"unknown parameter `{match[0]}`{hint} (to send it as text, write `${match[0]}`)"
+        raise ProfileError(self._line_of(match[0], where), cause)
+
+    def _line_of(self, lookup: str, where: str) -> str:
+        """Return the look-up's own line, which in a text of several lines is below that of its key."""
+        for name, text in self._files.items():
+            if where.startswith(f"{name}:") and (first := where.removeprefix(f"{name}:")).isdecimal():
+                lines = enumerate(text.split("\n")[int(first) - 1 :], int(first))
+                return f"{name}:{next((n for n, line in lines if lookup in line.replace('$${', '')), first)}"
+        return where
 
     def _param(self, name: str, where: str) -> Any:
         value = self._params[name]

@@ -28,18 +28,48 @@ class _Claim(NamedTuple):
     where: str
 
 
-def merge(chains: Sequence[list[Layer]], overrides: Mapping[str, Any], parser: StepParser) -> Profile:
+def merge(
+    chains: Sequence[list[Layer]], overrides: Mapping[str, Any], parser: StepParser, *, for_drive: bool = False
+) -> Profile:
+    """With `for_drive`, `healthy`'s definitions stay even beside a user's own server, if the drive may call them."""
     params = [_params(chain, overrides) for chain in chains]
     known = {name: value for each in params for name, value in each.items()}
     for name in overrides:
         if name not in known:
             hint = suggest(name, known) or "; the profile has no parameters"
             raise ProfileError(f"--set {name}", f"unknown parameter {show(name)}{hint}")
-    merger = _Merger(parser)
+    hides_healthy = _replaces_healthy(chains) and not (for_drive and _drives_healthy(chains))
+    merger = _Merger(parser, hides_healthy=hides_healthy)
+    sources = [layer.source for chain in chains for layer in chain if not layer.source.is_bundled]
+    texts = {source.document.where.rpartition(":")[0]: source.text for source in sources}
     for chain, values in zip(chains, params, strict=True):
-        merger.add(chain, ParamFiller(values))
-    files = [layer.source.text for chain in chains for layer in chain if not layer.source.is_bundled]
-    return merger.finish(known, hashlib.sha256("\0".join(files).encode()).hexdigest()[:16] if files else "")
+        merger.add(chain, ParamFiller(values, texts))
+    digest = hashlib.sha256("\0".join(each.text for each in sources).encode()).hexdigest()[:16] if sources else ""
+    return merger.finish(known, digest, tuple(dict.fromkeys(note for each in sources for note in each.notes)))
+
+
+def _is_healthy(layer: Layer) -> bool:
+    return layer.source.is_bundled and layer.name == "healthy"
+
+
+def _replaces_healthy(chains: Sequence[list[Layer]]) -> bool:
+    """Return whether one of the user's profiles is a server of its own, and none asks for `healthy` by name."""
+    own = [layer for chain in chains for layer in chain if not layer.source.is_bundled]
+    parents = [each if isinstance(each := layer.document.get("extends"), list) else [each] for layer in own]
+    if any(_is_healthy(chain[-1]) for chain in chains) or any("healthy" in each for each in parents):
+        return False
+    return any(
+        not layer.source.is_bundled and any(layer.document.get(section) for section in SECTIONS)
+        for chain in chains
+        if not any(map(_is_healthy, chain))
+        for layer in chain
+    )
+
+
+def _drives_healthy(chains: Sequence[list[Layer]]) -> bool:
+    """Return whether the drive, which is the last one given, was written for a server with `healthy` in it."""
+    driven = [chain for chain in chains if any(not _is_healthy(each) and each.document.get("drive") for each in chain)]
+    return not driven or any(map(_is_healthy, driven[-1]))
 
 
 def _params(chain: list[Layer], overrides: Mapping[str, Any]) -> LocatedDict:
@@ -58,7 +88,10 @@ def _params(chain: list[Layer], overrides: Mapping[str, Any]) -> LocatedDict:
 
 
 class _Merger:
-    def __init__(self, parser: StepParser) -> None:
+    def __init__(self, parser: StepParser, *, hides_healthy: bool) -> None:
+        self._hides_healthy = hides_healthy
+        # The definitions of `healthy`, if they are hidden. One is used only where a failure edits it.
+        self._hidden: dict[str, Edits] = {section: {} for section in SECTIONS}
         self._parser = parser
         self._applied: dict[str, LocatedDict] = {}
         self._claims: dict[tuple[str, str], _Claim] = {}
@@ -87,7 +120,10 @@ class _Merger:
             if identity not in self._applied:
                 self._applied[identity] = document
                 self._add_settings(written, identity, document.get("server"))
-                self._add_sections(document, identity)
+                if self._hides_healthy and _is_healthy(layer):
+                    self._hidden = {each: parse_section(each, document[each], "", self._parser) for each in SECTIONS}
+                else:
+                    self._add_sections(document, identity, inherits_hidden=any(map(_is_healthy, chain)))
                 self._add_rules(document, layer, identity, own_rules)
             own_rules.update(name for name, claim in self._rules.items() if claim.layer == identity)
             if layer.source.identity == top.source.identity:
@@ -115,17 +151,23 @@ class _Merger:
             self._claim(("server", name), getattr(settings, name), layer, place_of(written, name))
         self._settings = self._settings.with_changes(settings)
 
-    def _add_sections(self, document: LocatedDict, layer: str) -> None:
+    def _add_sections(self, document: LocatedDict, layer: str, *, inherits_hidden: bool) -> None:
         for section in SECTIONS:
             written, where = document.get(section), place_of(document, section)
             edits: Edits = parse_section(section, written, where, self._parser)
             for key, definition in edits.items():
+                if inherits_hidden:
+                    self._reveal(section, key)
                 is_known = key in self._sections[section] or (section, key) in self._claims
                 if definition is None and not is_known:
                     hint = suggest(key, self._sections[section])
                     raise ProfileError(place_of(written, key), f"no inherited {show(key)} to remove{hint}")
                 self._claim((section, key), definition, layer, place_of(written, key, where))
             self._sections[section] = apply_edits(self._sections[section], edits)
+
+    def _reveal(self, section: str, key: str) -> None:
+        if (hidden := self._hidden[section].get(key)) is not None and (section, key) not in self._claims:
+            self._sections[section][key] = hidden
 
     def _add_rules(self, document: LocatedDict, layer: Layer, identity: str, inherited: set[str]) -> None:
         written = document.get("rules") or []
@@ -154,14 +196,20 @@ class _Merger:
     def _shares_file(other_layer: str, layer: Layer) -> bool:
         return other_layer.startswith(layer.source.identity)
 
-    def finish(self, params: dict[str, Any], file_digest: str) -> Profile:
+    def finish(self, params: dict[str, Any], file_digest: str, notes: tuple[str, ...]) -> Profile:
+        for step in self._parser.parsed if self._hides_healthy else ():
+            for section in SECTIONS:
+                for key in step.names_defined(section):
+                    self._reveal(section, key)
         self._check_parts()
         self._check_shadows()
         versions = tuple(v for v in self._parts[0].versions if all(v in p.versions for p in self._parts))
         settings = self._settings.with_changes(Settings.model_construct(versions=versions))
         rules = tuple(claim.value for claim in self._rules.values())
         steps = tuple(self._parser.parsed)
-        return Profile(tuple(self._parts), params, settings, self._sections, rules, steps, self._drive, file_digest)
+        return Profile(
+            tuple(self._parts), params, settings, self._sections, rules, steps, self._drive, file_digest, notes
+        )
 
     def _check_parts(self) -> None:
         versions, transports = set(self._parts[0].versions), set(self._parts[0].transports)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from simulator.names import closest
-from simulator.profile.definitions import SECTIONS
+from simulator.profile.definitions import SECTIONS, Definition
 from simulator.profile.lookups import SIMULATOR_KEYS
 from simulator.profile.profile import Profile
 from simulator.profile.rule import Rule
@@ -24,6 +24,7 @@ _METHODS = {*CAPABILITY, *OWN_METHODS, "initialize", "ping"} | {
 
 def notes_on(profile: Profile) -> Iterator[str]:
     """Yield a line for each likely slip, starting with where it stands."""
+    yield from profile.reading_notes
     if not profile.transports:
         said = "no one transport suits all the rules, so they cannot all fire in one run"
         yield f"{profile.parts[-1].source.document.where}: note: {said}"
@@ -33,6 +34,7 @@ def notes_on(profile: Profile) -> Iterator[str]:
                 if field not in definition.listed:
                     said = f"`{key}` has no `{field}`, which MCP requires; it goes out as written"
                     yield f"{definition.where}: note: {said}"
+            yield from (f"{definition.where}: note: {said}" for said in _notes_on_pasting(key, definition))
             if section == "tools" and definition.has_non_object_output and profile.settings.by_era["handshake"]:
                 yield f"{definition.where}: note: {_on_non_object_output(key, profile)}"
             for said in _near_misses(
@@ -48,6 +50,16 @@ def notes_on(profile: Profile) -> Iterator[str]:
         yield from (f"rule {rule.name}: note: {said}" for said in _notes_on_rule(rule, names, states, eras))
         if not (profile.settings.session_ids or can_change) and "http" in rule.transports and rule.needs_kept_session:
             yield f"rule {rule.name}: note: it needs a session, and `session_ids: false` keeps none over HTTP"
+
+
+def _notes_on_pasting(key: str, definition: Definition) -> Iterator[str]:
+    listed, result = definition.listed, definition.behaviour.get("result")
+    if ["Object"] in listed.values():
+        yield f"`console.log` has cut `{key}` short with `[Object]`; print the list with `JSON.stringify`"
+    if listed.get("meta", {}) in (None, "None"):
+        yield f"`{key}` goes out with the Python SDK's nulls; paste the whole result, which is read without them"
+    if isinstance(result, dict) and result.keys() >= {"jsonrpc", "result"}:
+        yield f"the `result` of `{key}` is a whole reply, and goes out as data; paste only the reply's own `result`"
 
 
 def _on_non_object_output(tool: str, profile: Profile) -> str:

@@ -80,6 +80,8 @@ class Profile:
     written_drive: tuple[Any, str] | None
     # A hash of the user's own files in it, by which a state file tells one version of them from another.
     digest: str
+    # What reading the user's files found that may not be what was meant.
+    reading_notes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

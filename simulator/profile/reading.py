@@ -23,8 +23,12 @@ _KEYWORDS = {"": None, "~": None} | {
 }
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
-# What the YAML parser rejects or misreads in JSON. `\\` is matched only so that it is not taken to start an escape.
-_JSON_ONLY = r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|[\t\x7f-\x9f\u2028\u2029\ufffe\uffff]"
+# What YAML 1.2 and JSON allow, and the parser refuses or takes for a line end: certain characters, and the escapes of
+# surrogates. `\\` is matched only so that it is not taken to start an escape.
+_MISREAD = r"\\\\|\\(u[dD][89a-fA-F][0-9a-fA-F]{2})|([\x7f-\x9f\u2028\u2029\ufffe\uffff])"
+_NON_FINITE = {".nan", ".NaN", ".NAN", "NaN"} | {
+    sign + word for sign in ("", "+", "-") for word in (".inf", ".Inf", ".INF", "Infinity")
+}
 
 # For a line with a syntax error: a pattern, and a better explanation than the parser's.
 _COMMON_MISTAKES = (
@@ -63,6 +67,11 @@ def scalar(text: str) -> Any:
     return text
 
 
+def _looks_like_number(text: str) -> bool:
+    """Return whether unquoted text that `scalar` left as it is would be a number to YAML, JavaScript or Python."""
+    return text in _NON_FINITE or _DECIMAL.fullmatch(text) is not None
+
+
 def decode_text(data: bytes, source: str) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, and normalize line ends. Raise ProfileError at the first invalid byte."""
     try:
@@ -73,39 +82,62 @@ def decode_text(data: bytes, source: str) -> str:
         raise ProfileError(f"{source}:{line}", cause) from None
 
 
-def parse(text: str, source: str) -> Any:
-    """Parse one document into located data, or raise ProfileError. `source` is the file's name in locations."""
-    builder = _Builder(source)
+def parse(text: str, source: str, notes: list[str] | None = None, *, first_line: int = 1) -> Any:
+    """Parse one document into located data, or raise ProfileError.
+
+    `source` is the file's name in locations. `notes` gains a line for each value that may not be what was meant.
+    """
+    shield = _Shield(text.replace("\t", " ") if "\t" in text and _is_json(text) else text)
+    builder = _Builder(source, first_line, [] if notes is None else notes)
     try:
-        for event in yaml.parse(_json_as_yaml(text), Loader=_LOADER):
+        for event in yaml.parse(shield.text, Loader=_LOADER):
+            if isinstance(event, yaml.ScalarEvent) and shield.mark in event.value:
+                event.value = shield.restore(event.value, has_escapes=event.style == '"')
             builder.handle(event)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text, source) from None
+        raise _syntax_error(error, text, source, first_line) from None
     except yaml.reader.ReaderError as error:
-        line = text.encode().count(b"\n", 0, error.position) + 1
+        line = shield.text.encode().count(b"\n", 0, error.position) + first_line
         raise ProfileError(f"{source}:{line}", "a control character is not allowed here") from None
     return builder.root
 
 
-def _json_as_yaml(text: str) -> str:
-    """If the text is JSON, rewrite what the YAML parser would reject, keeping line numbers the same."""
-    if not text.lstrip().startswith("{"):
-        return text
+def _is_json(text: str) -> bool:
     try:
         json.loads(text)
     except (ValueError, RecursionError):
-        return text
-
-    def escape_for_yaml(match: re.Match[str]) -> str:
-        found = match[0]
-        if found == "\t":
-            return " "
-        return found if found == "\\\\" else "\\U{:08x}".format(ord(json.loads(f'"{found}"')))
-
-    return re.sub(_JSON_ONLY, escape_for_yaml, text)
+        return False
+    return True
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> ProfileError:
+class _Shield:
+    """Hides from the parser what it would misread, behind a private-use character that the text does not have."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.mark = text, "\ud800"
+        if text.isascii() and "\\u" not in text and "\x7f" not in text:
+            return
+        taken = {*re.findall("[\U000f0000-\U0010ffff]", text)}
+        taken |= {chr(int(code, 16)) for code in re.findall(r"\\U(00(?:0[fF]|10)[0-9a-fA-F]{4})", text)}
+        self.mark = next((chr(code) for code in range(0xF0000, 0x110000) if chr(code) not in taken), "\ue000")
+        self.text = re.sub(_MISREAD, self._hide, text)
+
+    def _hide(self, match: re.Match[str]) -> str:
+        if match[2]:
+            return f"{self.mark}x{ord(match[2]):04x}"
+        return self.mark + match[1] if match[1] else match[0]
+
+    def restore(self, value: str, *, has_escapes: bool) -> str:
+        """Put back what was hidden in a scalar. Half a surrogate pair becomes U+FFFD, as in a client's message."""
+
+        def shown(match: re.Match[str]) -> str:
+            return chr(int(match[2], 16)) if match[1] == "x" or has_escapes else f"\\u{match[2]}"
+
+        restored = re.sub(f"{self.mark}([ux])(....)", shown, value)
+        return restored.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, first_line: int) -> ProfileError:
     mark = error.problem_mark or error.context_mark
     lines = text.split("\n")
     index = min(mark.line if mark else 0, len(lines) - 1)
@@ -116,8 +148,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> Profil
     for number in range(max(0, index - 1), index + 1):
         for pattern, explanation in _COMMON_MISTAKES:
             if re.search(pattern, lines[number]):
-                return ProfileError(f"{source}:{number + 1}", explanation)
-    return ProfileError(f"{source}:{index + 1}", cause)
+                return ProfileError(f"{source}:{number + first_line}", explanation)
+    return ProfileError(f"{source}:{index + first_line}", cause)
 
 
 @dataclass
@@ -141,20 +173,24 @@ class _Builder:
     text counting extra) and a `height` (its nesting), which count towards the limits at every use.
     """
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, first_line: int, notes: list[str]) -> None:
         self.root: Any = None
+        self._first_line = first_line
+        self._notes = notes
         self._source = source
         self._open: list[_OpenCollection] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._weight = 0
 
     def handle(self, event: Any) -> None:
-        where = f"{self._source}:{event.start_mark.line + 1}"
+        where = f"{self._source}:{event.start_mark.line + self._first_line}"
         if getattr(event, "tag", None) not in (None, "!", "tag:yaml.org,2002:str"):
             raise ProfileError(where, f"the tag {event.tag} is not supported: a profile is plain data")
         if isinstance(event, yaml.ScalarEvent):
             is_plain = not event.style and event.tag is None and not self._wants_key()
             value = scalar(event.value) if is_plain else event.value
+            if is_plain and isinstance(value, str) and _looks_like_number(value):
+                self._notes.append(f"{where}: note: `{value[:40]}` is no number that JSON can carry, so it is text")
             if value == "<<" and not event.style and self._wants_key():
                 value = _MERGE
             weight = 1 + len(event.value) // 64
