@@ -1,21 +1,29 @@
 """Start-up, call rate and memory, beside other MCP servers."""
 
-from collections.abc import Iterator
+import compileall
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
-from benchmarks.http_load import CONNECTIONS, open_sessions
-from benchmarks.messages import Echo
+from benchmarks.http_load import CONNECTIONS, HttpClient, open_sessions
+from benchmarks.messages import INITIALIZE, Echo, negotiated_revision
 from benchmarks.results import Effort, Row, Target, compared, interleaved
 from benchmarks.servers import AIMOCK, EVERYTHING, PYTHON_SDK, US, http_commands, listening, stdio_commands
 from benchmarks.stdio_load import launch_milliseconds, launched
+from tests.harness.environments import ROOT
 
 
 def launch(effort: Effort) -> Iterator[Row]:
+    # As an installer does. Under PYTHONDONTWRITEBYTECODE, a checkout would otherwise be compiled at each launch.
+    compileall.compile_dir(ROOT / "simulator", quiet=1)
     takers = {name: partial(launch_milliseconds, command) for name, command in stdio_commands().items()}
     times = interleaved(takers, effort.rounds)
     yield from _rows("stdio launch time", times, " ms", EVERYTHING, Target("≤", 0.9), Target("≤", 0.5))
+    takers = {name: partial(_serve_milliseconds, command) for name, command in http_commands().items()}
+    times = interleaved(takers, effort.rounds)
+    yield from _rows("HTTP launch time", times, " ms", AIMOCK, Target("≤", 2.3), Target("≤", 1))
 
 
 def stdio(effort: Effort) -> Iterator[Row]:
@@ -59,6 +67,14 @@ def memory(effort: Effort) -> Iterator[Row]:
             each = (server.process.memory_info().rss - before) / sessions / 1024
         targets = (Target("≤", 4), Target("≤", 2)) if name == US else ()
         yield Row(f"Memory per idle session of {name}", each, " KiB", f"{sessions:,} sessions", *targets)
+
+
+def _serve_milliseconds(command: Sequence) -> float:
+    """Return the time from starting an HTTP server to its reply to `initialize`."""
+    started = time.perf_counter()
+    with listening(command) as server, HttpClient(server.url) as client:
+        negotiated_revision(client.request(INITIALIZE))
+        return (time.perf_counter() - started) * 1000
 
 
 def _warm_up_calls(name: str, effort: Effort) -> int:

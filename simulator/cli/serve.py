@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import gc
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -28,10 +29,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # Imports make many objects and no garbage, so collecting during them is wasted start-up time.
+    gc.disable()
+    # pydantic's search for plugins is wasted time too.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     stopping = asyncio.Event()
-    serving, output = BoundService(arguments, stopping.set), LiveOutput()
+    serving, output = BoundService(arguments, stopping.set, early=True), LiveOutput()
     # Everything loaded so far lives until exit, so later garbage collections need not scan it.
     gc.freeze()
+    gc.enable()
     for line in _startup_lines(serving, arguments, output.colour):
         output.write_line(line)
     serving.service.hub.on_gave_way = output.write_line
@@ -55,9 +61,11 @@ async def _serve(serving: BoundService, stopping: asyncio.Event) -> None:
             loop.add_signal_handler(number, stopping.set)
         except NotImplementedError:
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
-    async with serving.running() as service:
+    async with serving.running() as service, asyncio.TaskGroup() as tasks:
         print(service.url, flush=True)
+        loading = tasks.create_task(serving.load_rest())
         await stopping.wait()
+        loading.cancel()
 
 
 def _stop_when_stdin_closes(loop: asyncio.AbstractEventLoop, stopping: asyncio.Event) -> None:

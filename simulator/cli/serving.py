@@ -1,6 +1,7 @@
 """What `serve` and `run` share: their options, and a service built from them."""
 
 import argparse
+import asyncio
 import os
 import re
 import secrets
@@ -49,13 +50,17 @@ def _origin(text: str) -> str:
 class BoundService:
     """A service whose ports are bound, and which is ready to start."""
 
-    def __init__(self, arguments: argparse.Namespace, on_failure: Callable[[], None]) -> None:
-        """Build the service, or raise UsageError. `on_failure` is called if the journal file stops being writable."""
+    def __init__(self, arguments: argparse.Namespace, on_failure: Callable[[], None], *, early: bool = False) -> None:
+        """Build the service, or raise UsageError. `on_failure` is called if the journal file stops being writable.
+
+        With `early`, it serves its default server before the rest is loaded, and the caller must await `load_rest`.
+        """
         profile = chosen_profile(arguments)
 
-        from simulator.control.app import create_app
+        from simulator.runtime.http.startup_gate import StartupGate
         from simulator.runtime.hub import Hub
         from simulator.runtime.journal_file import JournalFile, JournalFileError
+        from simulator.runtime.preloading import Stage, load
         from simulator.runtime.server_handle import ServerHandle
         from simulator.runtime.service import PortError, Service
 
@@ -69,10 +74,12 @@ class BoundService:
             self.has_failed = True
 
         self.has_failed = False
+        load(Stage.VALIDATOR)
+        self._gate = StartupGate(profile, Stage.VALIDATOR) if early else None
         hub = Hub(arguments.seed)
         hub.on_error, hub.secret_names = internal_error, arguments.redact
         default = ServerHandle("default", profile, seed=arguments.seed)
-        self.service = service = Service(hub, default, arguments.host, arguments.allow_origin)
+        self.service = service = Service(hub, default, arguments.host, arguments.allow_origin, self._gate)
         self.token = os.environ.get(TOKEN_VARIABLE) or None
         self.is_token_generated = self.token is None and not service.access.is_local
         if self.is_token_generated:
@@ -81,11 +88,30 @@ class BoundService:
             if arguments.control_port is not None:
                 service.bind_own(arguments.port)
             shared_port = arguments.port if arguments.control_port is None else arguments.control_port
-            service.bind_shared(shared_port, create_app(service, self.token))
+            service.bind_shared(shared_port, lambda *call: self._control_app(*call))
             if arguments.journal is not None:
                 hub.listeners.append(JournalFile(arguments.journal, journal_failed).write)
         except (PortError, JournalFileError) as error:
             raise UsageError(str(error)) from None
+        if not early:
+            self._load_control()
+
+    async def load_rest(self) -> None:
+        """Load each remaining stage on a worker thread. If cancelled, the worker ends with the stage that it is on."""
+        from simulator.runtime.preloading import Stage, load, short_turns
+
+        assert self._gate is not None
+        with short_turns():
+            for stage in (Stage.FAKER, Stage.LANGUAGE):
+                await asyncio.to_thread(load, stage)
+                self._gate.reach(stage)
+            await asyncio.to_thread(self._load_control)
+        self._gate.reach(Stage.CONTROL)
+
+    def _load_control(self) -> None:
+        from simulator.control.app import create_app
+
+        self._control_app = create_app(self.service, self.token)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Service"]:

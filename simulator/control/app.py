@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 
 from simulator.control import page, page_demos, page_feed, routes
 from simulator.control.guard import Guard
+from simulator.control.openapi import add_types
 from simulator.profile.located import ProfileError
 from simulator.runtime.http.routing import NoServer
 from simulator.runtime.server_handle import ControlError
@@ -22,8 +23,6 @@ _ROUTES_HINT = "MCP is at /mcp and /servers/NAME/mcp, and /control/openapi.json 
 
 class _ControlApi(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        from simulator.control.openapi import add_types
-
         return self.openapi_schema or add_types(super().openapi())
 
 
@@ -53,6 +52,8 @@ def create_app(service: Service, token: str | None) -> ASGIApp:
     for kind in (RequestValidationError, ProfileError, ControlError, NoServer):
         app.add_exception_handler(kind, _explain_bad_request)
     app.add_exception_handler(HTTPException, _explain_http_error)
+    # FastAPI builds each route's models on first use, which would be on the servers' thread. This uses them all.
+    app.openapi()
     return Guard(app, service.access, token)
 
 

@@ -6,6 +6,7 @@ Each side has a server and a loopback port of its own, so a demo touches none of
 import asyncio
 import secrets
 from dataclasses import asdict
+from importlib import import_module
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -69,14 +70,22 @@ def _cancel_everything() -> None:
         task.cancel()
 
 
+def _load_demo(name: str) -> tuple[Profile, Json]:
+    """Load all that the demo needs, and return its profile and the parameters that its drive sets."""
+    # httpx imports httpcore only when it makes its first client.
+    for module in ("simulator.grading.demo", "simulator.reports.html", "httpcore"):
+        import_module(module)
+    params = load_profile(name, files_allowed=False).drive.params
+    return load_profile(name, params, files_allowed=False), params
+
+
 class NewDemo(Body):
     profile: str
 
 
 @router.post("", status_code=201)
 async def start_demo(request: Request, wanted: NewDemo) -> Json:
-    drive = load_profile(wanted.profile, files_allowed=False).drive
-    profile = load_profile(wanted.profile, drive.params, files_allowed=False)
+    profile, params = await asyncio.to_thread(_load_demo, wanted.profile)
     transport = next(each for each in DEMO_TRANSPORT_ORDER if each in profile.transports)
     demos: dict[str, tuple[Side, Side]] = request.app.state.demos
     if len(demos) == _KEPT_DEMOS:
@@ -87,7 +96,7 @@ async def start_demo(request: Request, wanted: NewDemo) -> Json:
     return {
         "id": demo_id,
         "transport": transport,
-        "params": drive.params,
+        "params": params,
         "summary": about.summary,
         "lesson": about.lesson,
     }

@@ -10,12 +10,14 @@ from fastapi import Query as QueryString
 
 from simulator.catalogue.listing import catalogue
 from simulator.catalogue.loading import load_profile
+from simulator.checks import judge
 from simulator.control.models import Address, Advance, Filter, JournalFilter, Judging, NewServer, Problem, Status, Wait
 from simulator.journal.queries import FIELDS, Query
 from simulator.profile.located import ProfileError
 from simulator.profile.values import SECOND
 from simulator.protocol.jsonrpc import Json, encode
 from simulator.reports.timeline import plain_timeline
+from simulator.reports.verdicts import explain_failures
 from simulator.runtime.launching import attach_command
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.service import Service
@@ -185,9 +187,6 @@ async def executions(server: Existing) -> Response:
 @router.get("/servers/{server}/verdicts", response_model=list[Json])
 async def verdicts(service: TheService, server: EvenIfItGaveWay, wanted: Annotated[Judging, QueryString()]) -> Response:
     """What the journal shows of the client, check by check."""
-    from simulator.checks import judge
-    from simulator.reports.verdicts import explain_failures
-
     names = [name for name in wanted.sibling if name != server.name]
     others = [
         list(service.hub.engine(name, False).journal.entries()) for name in names if not service.hub.has_given_way(name)

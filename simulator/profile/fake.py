@@ -1,4 +1,4 @@
-"""Faker data that depends only on a seed. Importing Faker is slow, so this module is loaded on first use."""
+"""Faker data that depends only on a seed. Importing Faker is slow, so this module is loaded late."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -46,18 +46,15 @@ _ALLOWED = {
 }
 
 _lock = threading.RLock()
-
-
-@cache
-def _faker() -> Faker:
-    return Faker("en_US")
+# Made now, since it imports its providers.
+_faker = Faker("en_US")
 
 
 @cache
 def providers() -> frozenset[str]:
     names = {
         name
-        for provider in _faker().get_providers()
+        for provider in _faker.get_providers()
         if provider.__provider__.rpartition(".")[2] not in _EXCLUDED_FAMILIES
         for name in dir(provider)
         if not name.startswith("_") and callable(getattr(provider, name)) and not hasattr(BaseProvider, name)
@@ -68,7 +65,7 @@ def providers() -> frozenset[str]:
 def check_provider(name: str) -> None:
     """Raise ValueError unless this Faker provider exists and gives the same JSON for the same seed."""
     if name not in providers():
-        why = "cannot give the same JSON every time" if hasattr(Faker, name) or hasattr(_faker(), name) else ""
+        why = "cannot give the same JSON every time" if hasattr(Faker, name) or hasattr(_faker, name) else ""
         raise ValueError(f"the Faker provider `{name}` {why or 'does not exist'}{suggest(name, providers())}")
 
 
@@ -76,8 +73,8 @@ def check_provider(name: str) -> None:
 def seeded(seed: int) -> Iterator[Faker]:
     """Lend the shared Faker, seeded. A server on another thread waits until the block ends."""
     with _lock:
-        _faker().seed_instance(seed)
-        yield _faker()
+        _faker.seed_instance(seed)
+        yield _faker
 
 
 def provide(faker: Faker, name: str) -> Any:

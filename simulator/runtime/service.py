@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable
 from simulator.engine.engine import Engine
 from simulator.runtime.http.access import Access
 from simulator.runtime.http.asgi import AsgiApp, AsgiMessage, Receive, Send
+from simulator.runtime.http.event_source import load_anyio_backend
 from simulator.runtime.http.port import HttpPort
 from simulator.runtime.http.routing import NoServer, Router
+from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.hub import Hub
+from simulator.runtime.preloading import Stage, load
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.time_limit import end_child
 
@@ -23,7 +26,18 @@ class Service:
     can really refuse connections; on the shared port its requests are reset instead.
     """
 
-    def __init__(self, hub: Hub, default: ServerHandle, host: str, allowed_origins: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        hub: Hub,
+        default: ServerHandle,
+        host: str,
+        allowed_origins: Iterable[str] = (),
+        gate: StartupGate | None = None,
+    ) -> None:
+        """Load all that a server can need, unless the caller gives a `gate` and does so while the service runs."""
+        if gate is None:
+            load(Stage.LANGUAGE)
+        self._gate = gate
         self.hub = hub
         self.default = default
         self.access = Access(host, allowed_origins)
@@ -47,6 +61,7 @@ class Service:
 
     async def start(self) -> None:
         """Accept connections on the bound ports, and start the default server."""
+        load_anyio_backend()
         for port in self._ports():
             await port.open()
         self.hub.add(self.default)
@@ -63,7 +78,7 @@ class Service:
 
     def _bind(self, port: int, find_engine: Callable[[str, bool], Engine], app: AsgiApp) -> HttpPort:
         try:
-            return HttpPort(self._host, port, Router(self.access, find_engine), app)
+            return HttpPort(self._host, port, Router(self.access, find_engine), app, self._gate)
         except (OSError, OverflowError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or error
             raise PortError(f"cannot listen on {self._host} port {port}: {cause}") from None

@@ -23,6 +23,7 @@ from simulator.runtime.http.parsing import HttpRequest, RequestParser
 from simulator.runtime.http.relay_connection import RelayConnection
 from simulator.runtime.http.routing import Route, Router, route_of
 from simulator.runtime.http.sockets import reset_when_flushed
+from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.stdio import relay_frames
 from simulator.scheduling.presence import Presence
 from simulator.transports import http_entry
@@ -35,6 +36,8 @@ class PortContext:
     router: Router
     # The app for every path that is not MCP.
     app: AsgiApp
+    # Only where the port opens before everything is loaded.
+    gate: StartupGate | None = None
     asgi_runner: AsgiRunner = field(default_factory=AsgiRunner)
     connections: set["HttpConnection"] = field(default_factory=set)
     outbox: Outbox = field(default_factory=Outbox)
@@ -169,6 +172,8 @@ class HttpConnection(asyncio.Protocol):
         if self._is_half_closed or self.transport.is_closing():
             return
         is_free = not self._is_responding and not self.is_congested
+        if is_free and parser.ready and (gate := self._port.gate) is not None and not gate.is_open:
+            is_free = not gate.holds(parser.ready[0], self._serve_next)
         request = parser.ready.popleft() if is_free and parser.ready else None
         # Reading stops while anything waits its turn, which bounds what a client can pile up.
         if parser.ready or parser.error is not None or self._is_reading_paused:

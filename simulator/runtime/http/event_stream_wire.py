@@ -8,6 +8,7 @@ from simulator.output.wire import Ending, HeaderList
 from simulator.runtime.http.asgi import AsgiApp, AsgiCall, AsgiMessage, Receive, Send
 from simulator.runtime.http.carrier import ResponseCarrier
 from simulator.runtime.http.direct_wire import DirectWire
+from simulator.runtime.http.event_source import OwnEventSource
 from simulator.runtime.http.parsing import HttpRequest
 
 _CONGESTED_ABOVE_BYTES = 64 * 1024
@@ -45,9 +46,6 @@ class EventStreamWire(DirectWire):
         fields = {name: value.encode().decode("latin-1") for name, value in (*fields.items(), *self.extra_headers)}
 
         async def stream_events(scope: AsgiMessage, receive: Receive, send: Send) -> None:
-            # Imported here: it brings in Starlette and AnyIO, which a server with no GET stream never needs.
-            from simulator.runtime.http.event_source import OwnEventSource
-
             # No pings: they would carry the time of day, and break a scripted silence.
             response = OwnEventSource(self._queued_events(), headers=fields, ping=0)
             await response(scope, receive, send)

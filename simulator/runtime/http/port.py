@@ -10,6 +10,7 @@ from simulator.runtime.http.asgi import AsgiApp
 from simulator.runtime.http.connection import HttpConnection, PortContext
 from simulator.runtime.http.routing import Router
 from simulator.runtime.http.sockets import bound_socket
+from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.loop import pause
 
 _BACKLOG = 2048
@@ -20,10 +21,10 @@ _BOUND_PORTS_REFUSE = sys.platform in ("linux", "win32")
 class HttpPort:
     """Accepts connections. `uvicorn.Server` cannot do this job: it polls to stop and waits for every stream to end."""
 
-    def __init__(self, host: str, port: int, router: Router, app: AsgiApp) -> None:
+    def __init__(self, host: str, port: int, router: Router, app: AsgiApp, gate: StartupGate | None) -> None:
         """Bind the port. `app` serves every path that is not MCP. Raise OSError if the port cannot be bound."""
         self._host = host
-        self._context = PortContext(router, app)
+        self._context = PortContext(router, app, gate)
         self._server: asyncio.Server | None = None
         self._opening: asyncio.Task[None] | None = None
         self._socket: socket.socket = bound_socket(host, port)

@@ -17,6 +17,7 @@ from simulator.engine.engine import Engine
 from simulator.runtime.faker_release import faker_release
 from simulator.runtime.stdio import descriptors
 from simulator.runtime.stdio.descriptor_wire import DescriptorWire
+from simulator.runtime.stdio.preloader import Preloader
 from simulator.transports.stdio import SIGTERM_STATUS, Launch
 
 _SECONDS_TO_FLUSH_AFTER_SIGNAL = 0.2
@@ -70,7 +71,7 @@ class StdioServer:
         signal.signal(signal.SIGINT, lambda *_: self._on_interrupt())
         self._run_turn(partial(engine.start, over_http=False, began=time.time(), faker=faker_release()))
         self._run_turn(launch.begin)
-        threading.Thread(target=self._read_stdin, args=(launch,), daemon=True).start()
+        threading.Thread(target=self._read_stdin, args=(launch, Preloader(engine.profile)), daemon=True).start()
         while self._exit_status is None:
             self._wait_and_run(engine)
         # Held for good: the reader must not start a turn while the process ends.
@@ -94,9 +95,12 @@ class StdioServer:
         self._was_signalled = True
         self.exit(130)
 
-    def _read_stdin(self, launch: Launch) -> None:
+    def _read_stdin(self, launch: Launch, preloader: Preloader) -> None:
         while data := descriptors.read_stdin():
+            preloader.wait_for_needs_of(data)
             self._run_turn(launch.feed, data)
+            # Only now, or it would compete with the first reply.
+            preloader.start()
         self._run_turn(launch.stdin_closed)
 
     def _wait_and_run(self, engine: Engine) -> None:
