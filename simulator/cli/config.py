@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +17,7 @@ from simulator.cli.options import (
 from simulator.profile.profile import Profile
 from simulator.profile.values import TRANSPORT_ORDER
 from simulator.runtime.launching import config_key, own_command
+from simulator.runtime.shell import shell_command
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--state is for stdio; an HTTP server keeps running, so it needs no state file")
     else:
         port = ["--port", str(arguments.port)] if arguments.port != DEFAULT_PORT else []
-        print(f"Start the server with: {shlex.join(['mcp-simulator', 'serve', *options, *port])}", file=sys.stderr)
+        print(f"Start the server with: {shell_command(['mcp-simulator', 'serve', *options, *port])}", file=sys.stderr)
         entry = {
             "type": transport,
             "url": f"http://127.0.0.1:{arguments.port}/{'sse' if transport == 'sse' else 'mcp'}",

@@ -1,17 +1,14 @@
 """Writes a driver for `grade`: a starter for your own client, or a ready one for a well-known client."""
 
 import argparse
-import os
-import shlex
-import subprocess
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from simulator.cli.options import UsageError
 from simulator.names import suggest
 from simulator.reports.terminal import escape_controls, paint, wants_colour
+from simulator.runtime.shell import shell_command
 
 
 @dataclass(frozen=True)
@@ -116,7 +113,7 @@ def _print_next_steps(driver: BundledDriver, script: Path) -> None:
         print(f"\n{escape_controls(advice)}\n  {escape_controls(command)}")
 
     def grade(*options: str) -> str:
-        return _shell_line(["mcp-simulator", "grade", *options, "--", driver.interpreter, str(script)])
+        return shell_command(["mcp-simulator", "grade", *options, "--", driver.interpreter, str(script)])
 
     if driver.requirement is None:
         step("It runs as it is, with a stand-in for your client:", grade("-p", "healthy", "--transport", "http"))
@@ -133,8 +130,4 @@ def _install_command(driver: BundledDriver, directory: Path) -> str:
         return f"python -m pip install {requirement}"
     # Node looks for a package in the driver's directory and those above it, not in the current one.
     prefix = [] if directory.resolve().is_relative_to(Path.cwd().resolve()) else ["--prefix", str(directory)]
-    return f"{_shell_line(['npm', 'install', *prefix])} {requirement}"
-
-
-def _shell_line(argv: Sequence[str]) -> str:
-    return subprocess.list2cmdline(argv) if os.name == "nt" else shlex.join(argv)
+    return f"{shell_command(['npm', 'install', *prefix])} {requirement}"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from simulator.catalogue.listing import catalogue_names
 from simulator.catalogue.loading import load_for_drive
-from simulator.grading.shell import program_words, shell_command
 from simulator.names import matches_glob
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
 from simulator.profile.values import TRANSPORT_ORDER
+from simulator.runtime.shell import program_words, shell_command
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,15 @@ def reset_when_flushed(transport: asyncio.Transport, polls_left: int = _MOST_POL
     if transport.get_write_buffer_size() and polls_left:
         asyncio.get_running_loop().call_later(_POLL_SECONDS, reset_when_flushed, transport, polls_left - 1)
         return
+    borrowed = transport.get_extra_info("socket")
     with suppress(OSError):
         # Without this, `abort` sends FIN.
-        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+        borrowed.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
     transport.abort()
+    # Windows' event loop sends FIN even so, in its next turn, unless it finds the socket closed. asyncio has no public
+    # way to close it. uvloop's sockets lack this attribute, and need nothing.
+    if (own := getattr(borrowed, "_sock", None)) is not None:
+        own.close()
 
 
 def bound_socket(host: str, port: int) -> socket.socket:

@@ -1,9 +1,9 @@
 """Writes commands that do the same when they are pasted into a shell."""
 
 import os
+import re
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,11 +24,20 @@ def program_words() -> tuple[str, ...]:
 
 
 def shell_command(argv: Sequence[str]) -> str:
-    """Join the words into one line of printable text, quoted for this system's shell."""
-    return subprocess.list2cmdline(argv) if os.name == "nt" else " ".join(map(_quote, argv))
+    """Join the words into one line, quoted for this system's shell."""
+    return " ".join(map(_quote_for_windows if sys.platform == "win32" else _quote_for_posix, argv))
 
 
-def _quote(word: str) -> str:
+def _quote_for_windows(word: str) -> str:
+    """Quote for cmd and PowerShell. `subprocess.list2cmdline` would leave `&`, `|` and `>` for them to act on."""
+    if re.fullmatch(r"[\w+=:./\\-]+", word):
+        return word
+    # A program takes backslashes as escapes only before a quote. A doubled quote keeps the shell inside the string.
+    escaped = re.sub(r'\\+(?="|\Z)|"', lambda found: found[0] * 2, word)
+    return f'"{escaped}"'
+
+
+def _quote_for_posix(word: str) -> str:
     if word.isprintable():
         return shlex.quote(word)
     escaped = (
