@@ -10,13 +10,12 @@ from simulator.cli.options import UsageError
 from simulator.names import suggest
 from simulator.profile.located import ProfileError
 from simulator.reports.terminal import escape_controls
+from simulator.runtime.stdio.descriptors import fill_closed
 from simulator.version import __version__
 
 
 def dispatch(argv: list[str], commands: dict[str, str]) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     if not argv or argv[0] not in commands:
         return _handle_missing_command(argv, commands)
     module = import_module(f"simulator.cli.{argv[0]}")
@@ -36,6 +35,16 @@ def dispatch(argv: list[str], commands: dict[str, str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     return status
+
+
+def _prepare_streams() -> None:
+    """Let any text be printed, even to a stream that the process was started without."""
+    fill_closed()
+    for descriptor, name in enumerate(("stdout", "stderr"), start=1):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(descriptor, "w", closefd=False))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _handle_missing_command(argv: list[str], commands: dict[str, str]) -> int:

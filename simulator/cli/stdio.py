@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from simulator.cli.options import UsageError, add_profile_options, chosen_profile, require_transport
+from simulator.runtime.stdio.descriptors import why_unusable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _serve(arguments: argparse.Namespace) -> int:
     """Serve the profile in this process, and end the process with the launch's status."""
+    if cause := why_unusable():
+        raise UsageError(cause)
     # Imports make many objects and no garbage, so collecting during them is wasted start-up time.
     gc.disable()
     # pydantic's search for plugins is wasted time too.
@@ -71,6 +74,6 @@ def _serve(arguments: argparse.Namespace) -> int:
 
         server.write_stderr("".join(f"mcp-simulator: {line}\n" for line in unfired_lines(engine.unfired())))
         engine.stop()
-    server.finish_writing()
+    is_all_written = server.finish_writing()
     # Threads are still blocked on the pipes, and nothing is left to clean up.
-    os._exit(status or (1 if engine.errors else 0))
+    os._exit(status or (1 if engine.errors or not is_all_written else 0))

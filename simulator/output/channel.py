@@ -60,6 +60,8 @@ class Channel:
         self.silenced_by: str | None = None
         # Called once, when it closes from either end.
         self.on_closed: Callable[[], None] | None = None
+        # Called with the reason for each payload that is dropped because the client is too far behind.
+        self.on_overflow: Callable[[str], None] | None = None
         self._queue: deque[tuple[Iterable[Piece], int]] | None = None
         self._queued_bytes = 0
         self._pump_task: Task | None = None
@@ -88,6 +90,8 @@ class Channel:
             reason = "the client has gone" if self.is_lost else f"the channel is {self.state}"
         elif (self._queue or self.wire.congested) and self._backlog() > limits.UNREAD_BYTES:
             reason = f"the client has left more than {limits.UNREAD_BYTES:,} bytes unread"
+            if self.on_overflow is not None:
+                self.on_overflow(reason)
         else:
             return False
         if out.is_journalled:

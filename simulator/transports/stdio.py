@@ -25,6 +25,8 @@ class Launch:
         self._partial_line = bytearray()
         self._is_skipping_line = False
         self._endings_seen: set[str] = set()
+        self._has_dropped_output = False
+        self._process.channel.on_overflow = self._report_overflow
 
     def begin(self) -> None:
         """Start the process. If the server is down, it exits at once."""
@@ -83,6 +85,13 @@ class Launch:
         engine.intake.join_pipe(exchange)
         engine.dispatcher.submit(exchange, self._received, line)
 
+    def _report_overflow(self, reason: str) -> None:
+        """Say once that output is being dropped. There may be no journal to show it."""
+        if not self._has_dropped_output:
+            self._has_dropped_output = True
+            text = f"mcp-simulator: replies were lost: {reason}. This is a limit, not a scripted fault\n"
+            self._process.stderr.emit(text.encode())
+
     def _record(self, event: Literal["launched", "stdin_closed", "sigterm", "killed"]) -> RuleContext:
         context = RuleContext.of(self._process.session, self._process)
         self._engine.journal.write(ProcessEvent(event=event, process=self._process.number), context)
@@ -100,4 +109,4 @@ class Launch:
             yield from engine.runner.run_to_end(match, context)
         if event == "sigterm":
             engine.unprompted.say_goodbye(engine.settings.server, self._process)
-        engine.pipes.exit(self._process, status, None)
+        engine.pipes.exit(self._process, status or int(self._has_dropped_output), None)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 
 from simulator.output.wire import Ending, WireListener
-from simulator.runtime.stdio.descriptors import redirect_to_null, write_all
+from simulator.runtime.stdio.descriptors import redirect_to_null, why_unwritable, write_all
 
 _CONGESTED_ABOVE_BYTES = 64 * 1024
 
@@ -20,6 +20,8 @@ class DescriptorWire:
         self.listener: WireListener | None = None
         # Set where a state or journal file has to be up to date by the time that the client reads a reply.
         self.holds_everything = False
+        # Why a write failed, unless the client had only gone.
+        self.failure: str | None = None
         self._descriptor = descriptor
         self._has_written_this_turn = False
         # True if the descriptor was found to have room for a small write, and nothing has been written since.
@@ -106,8 +108,8 @@ class DescriptorWire:
         try:
             if not self._is_closed:
                 write_all(self._descriptor, data)
-        except OSError:
-            self._is_closed = True
+        except OSError as error:
+            self._is_closed, self.failure = True, why_unwritable(error)
             if self.listener is not None:
                 self._post(self.listener.lost)
 

@@ -1,10 +1,38 @@
 """A process's own stdio, for the server and the relay alike. The relay must start fast: import little here."""
 
+import errno
 import os
 import select
 import sys
 
 STDIN, STDOUT, STDERR = 0, 1, 2
+LEFT_UNREAD = "replies were lost: the client had not read them when the process had to end"
+
+
+def fill_closed() -> None:
+    """Put the null device on any of the three that is closed, or the next file or socket would get its output."""
+    for descriptor in (STDIN, STDOUT, STDERR):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            # It gets the lowest free number, which is this one.
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+
+
+def why_unusable() -> str | None:
+    """If the process was started without stdin or stdout, say so."""
+    for name, stream in (("stdin", sys.__stdin__), ("stdout", sys.__stdout__)):
+        if stream is None:
+            return f"{name} is closed, and a stdio server needs it to talk to its client"
+    return None
+
+
+def why_unwritable(error: OSError) -> str | None:
+    """Explain a failed write to stdout, unless it only means that the client has gone."""
+    # Windows gives EINVAL for a pipe that has no reader.
+    if isinstance(error, ConnectionError) or (sys.platform == "win32" and error.errno == errno.EINVAL):
+        return None
+    return f"replies were lost: cannot write to stdout: {error.strerror}"
 
 
 def use_binary_mode() -> None:

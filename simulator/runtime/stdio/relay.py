@@ -26,6 +26,9 @@ class RelayError(Exception):
 
 def relay(url: str) -> int:
     """Relay this process's stdio to the server at the URL until told to exit, and return the exit status."""
+    descriptors.fill_closed()
+    if cause := descriptors.why_unusable():
+        return _fail(cause, 2)
     try:
         connection, first_bytes = _connect_and_upgrade(url)
     except RelayError as error:
@@ -36,7 +39,9 @@ def relay(url: str) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"mcp-simulator: {message}", file=sys.stderr)
+    # Given no stream, `print` would write to stdout.
+    if sys.stderr is not None:
+        print(f"mcp-simulator: {message}", file=sys.stderr, flush=True)
     return status
 
 
@@ -95,6 +100,9 @@ class _Relay:
         self._buffer = bytearray(first_bytes)
         self._send_lock = _thread.allocate_lock()
         self._is_lingering = False
+        self._is_writing_stdout = False
+        # What it exits with in place of 0.
+        self._least_status = 0
 
     def run(self, url: str) -> int:
         descriptors.use_binary_mode()
@@ -105,7 +113,7 @@ class _Relay:
         while True:
             while (frame := frames.take_frame(self._buffer)) is not None:
                 if frame[0] == frames.EXIT:
-                    return int(frame[1])
+                    return int(frame[1]) or self._least_status
                 self._handle_frame(*frame)
             try:
                 data = self._connection.recv(1 << 16)
@@ -116,18 +124,29 @@ class _Relay:
             self._buffer += data
 
     def _handle_frame(self, kind: bytes, data: bytes) -> None:
-        if kind in (frames.STDOUT, frames.STDERR):
-            descriptor = descriptors.STDOUT if kind == frames.STDOUT else descriptors.STDERR
+        if kind == frames.STDOUT:
+            self._write_stdout(data)
+        elif kind == frames.STDERR:
             try:
-                descriptors.write_all(descriptor, data)
+                descriptors.write_all(descriptors.STDERR, data)
             except OSError:
-                descriptors.redirect_to_null(descriptor)
+                descriptors.redirect_to_null(descriptors.STDERR)
         elif kind == frames.CLOSE_STDOUT:
             descriptors.redirect_to_null(descriptors.STDOUT)
         elif kind == frames.LINGER:
             self._is_lingering = True
         elif kind == frames.LEAVE_CHILD:
             descriptors.leave_child(min(float(data), limits.LINGER_SECONDS))
+
+    def _write_stdout(self, data: bytes) -> None:
+        self._is_writing_stdout = True
+        try:
+            descriptors.write_all(descriptors.STDOUT, data)
+        except OSError as error:
+            descriptors.redirect_to_null(descriptors.STDOUT)
+            if cause := descriptors.why_unwritable(error):
+                self._least_status = _fail(cause, 1)
+        self._is_writing_stdout = False
 
     def _send(self, kind: bytes, data: bytes = b"") -> None:
         with self._send_lock:
@@ -141,7 +160,12 @@ class _Relay:
         while data := descriptors.read_stdin():
             self._send(frames.STDIN, data)
         self._send(frames.STDIN_CLOSED)
-        _exit_after(limits.LINGER_SECONDS, 0)
+        time.sleep(limits.LINGER_SECONDS)
+        if self._is_writing_stdout:
+            # In case stderr is not being read either.
+            _thread.start_new_thread(_exit_after, (_GRACE_SECONDS, 1))
+            self._least_status = _fail(descriptors.LEFT_UNREAD, 1)
+        os._exit(self._least_status)
 
     def _send_heartbeats(self) -> None:
         """Send a frame now and then, so that the server's end is noticed even while the main thread is blocked."""

@@ -139,14 +139,25 @@ class StdioServer:
             self._stdout.flush()
             self._stderr.flush()
 
-    def finish_writing(self) -> None:
-        """Write what is left after `serve`. If the client does not read, give up at the deadline or on a signal."""
+    def finish_writing(self) -> bool:
+        """Write what is left after `serve`. If replies are lost, say why on stderr and return False."""
         deadline = self._linger_until or time.monotonic() + limits.LINGER_SECONDS
-        for wire in (self._stdout, self._stderr):
-            wire.flush()
-            while not wire.wait_until_written(_SECONDS_TO_FLUSH_AFTER_SIGNAL):
-                if self._was_signalled or time.monotonic() > deadline:
-                    return
+        self._stderr.flush()
+        # A client that sends a signal wants no more.
+        is_left_unread = not self._drain(self._stdout, deadline) and not self._was_signalled
+        cause = descriptors.LEFT_UNREAD if is_left_unread else self._stdout.failure
+        if cause is not None:
+            self.write_stderr(f"mcp-simulator: {cause}\n")
+        self._drain(self._stderr, deadline)
+        return cause is None
+
+    def _drain(self, wire: DescriptorWire, deadline: float) -> bool:
+        """Return whether the wire was emptied. If the client does not read, give up at the deadline or on a signal."""
+        wire.flush()
+        while not wire.wait_until_written(_SECONDS_TO_FLUSH_AFTER_SIGNAL):
+            if self._was_signalled or time.monotonic() > deadline:
+                return False
+        return True
 
 
 def _do_nothing() -> None:
