@@ -98,10 +98,13 @@ class BoundService:
 
     async def load_rest(self) -> None:
         """Load each remaining stage on a worker thread. If cancelled, the worker ends with the stage that it is on."""
+        from simulator.runtime.http.event_stream_wire import load_event_streams
         from simulator.runtime.preloading import Stage, load, short_turns
 
         assert self._gate is not None
         with short_turns():
+            await asyncio.to_thread(lambda: asyncio.run(load_event_streams()))
+            self._gate.reach(Stage.STREAMS)
             for stage in (Stage.FAKER, Stage.LANGUAGE):
                 await asyncio.to_thread(load, stage)
                 self._gate.reach(stage)

@@ -32,12 +32,14 @@ class Stage(IntEnum):
     NOTHING = 0
     # The check of a tool's arguments.
     VALIDATOR = 1
+    # GET streams, which only the ways in that have a port load.
+    STREAMS = 2
     # Results that are made up from an `outputSchema`.
-    FAKER = 2
+    FAKER = 3
     # Every step and model, for the profiles, rules and steps that come later.
-    LANGUAGE = 3
+    LANGUAGE = 4
     # The control API and the page, which `serve` and `run` load themselves.
-    CONTROL = 4
+    CONTROL = 5
 
 
 _MODULES = {

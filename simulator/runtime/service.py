@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from simulator.engine.engine import Engine
 from simulator.runtime.http.access import Access
 from simulator.runtime.http.asgi import AsgiApp, AsgiMessage, Receive, Send
-from simulator.runtime.http.event_source import load_anyio_backend
+from simulator.runtime.http.event_stream_wire import load_event_streams
 from simulator.runtime.http.port import HttpPort
 from simulator.runtime.http.routing import NoServer, Router
 from simulator.runtime.http.startup_gate import StartupGate
@@ -61,7 +61,8 @@ class Service:
 
     async def start(self) -> None:
         """Accept connections on the bound ports, and start the default server."""
-        load_anyio_backend()
+        if self._gate is None:
+            await load_event_streams()
         for port in self._ports():
             await port.open()
         self.hub.add(self.default)

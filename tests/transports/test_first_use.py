@@ -264,6 +264,35 @@ def test_a_call_that_needs_faker_waits_in_its_place_while_timers_go_on(watch, ti
     assert watch.late() == []
 
 
+def wait_until_read(server):
+    """Return once the server has read all that was sent to it. Bytes that are not HTTP are refused without a wait."""
+    with Connection(server.url) as probe:
+        probe.socket.sendall(b"?\r\n\r\n")
+        assert probe.response().status == 400
+
+
+def test_a_stream_keeps_its_place_though_a_later_call_needs_more(watch):
+    watch.hold("uvicorn")
+    watch.hold("faker")
+    with watch.serve() as server:
+        with Connection(server.url) as events, Connection(server.url) as calls, Connection(server.url) as later:
+            calls.session_id = later.session_id = events.initialize().session_id
+            assert calls.ask(echo()).status == later.ask(echo()).status == 200
+            events.send(verb="GET")
+            wait_until_read(server)
+            calls.send(LIST_CUSTOMERS)
+            wait_until_read(server)
+            later.send(echo(id="later"))
+            wait_until_read(server)
+            watch.release("uvicorn")
+            assert events.read_until(b"\r\n\r\n").startswith(b"HTTP/1.1 200")
+            watch.release("faker")
+            assert calls.response().status == later.response().status == 200
+        received = httpx.get(f"{server.origin}/control/servers/default/journal?kind=received").json()
+    assert [entry["message"]["id"] for entry in received[-2:]] == ["customers", "later"]
+    assert watch.late() == []
+
+
 def test_it_waits_in_its_place_on_stdio_too(watch, timed):
     watch.hold("faker")
     with watch.stdio("-p", timed) as child:

@@ -12,12 +12,15 @@ an HTTP/1.0 request.
 
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping
-from typing import Any, TypeAlias, cast
-
-from uvicorn import Config, Server
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from simulator.runtime.http.carrier import ResponseCarrier
 from simulator.runtime.http.parsing import HttpRequest
+
+if TYPE_CHECKING:
+    from uvicorn import Config
+    from uvicorn.server import ServerState
 
 AsgiMessage: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[AsgiMessage]]
@@ -29,35 +32,44 @@ _HANDLED_HEADERS = ("content-length", "transfer-encoding", "expect", "upgrade")
 _CALL_KEY = "mcp_simulator_call"
 
 
+@cache
+def uvicorn_config() -> "Config":
+    """Load uvicorn, and return the configuration that every port shares."""
+    from uvicorn import Config
+
+    config = Config(
+        _run_call, interface="asgi3", http="httptools", ws="none", lifespan="off", log_config=None, proxy_headers=False
+    )
+    config.load()
+    return config
+
+
 class AsgiRunner:
     """Starts the ASGI calls of one port, and cancels those that are left when it closes."""
 
     def __init__(self) -> None:
-        self._config = Config(
-            _run_call,
-            interface="asgi3",
-            http="httptools",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            proxy_headers=False,
-        )
-        self._config.load()
-        # The server never runs.
-        self._state = Server(self._config).server_state
+        # Made for the first call, since a port can open before uvicorn is loaded.
+        self._state: ServerState | None = None
 
     def new_protocol(self, call: "AsgiCall") -> asyncio.Protocol:
         """Return a uvicorn protocol object that will run `call` for the request that it is fed."""
-        protocol_class: Callable[..., Any] = self._config.http_protocol_class
-        protocol = protocol_class(config=self._config, server_state=self._state, app_state={_CALL_KEY: call})
+        config = uvicorn_config()
+        if self._state is None:
+            from uvicorn import Server
+
+            # The server never runs.
+            self._state = Server(config).server_state
+        protocol_class: Callable[..., Any] = config.http_protocol_class
+        protocol = protocol_class(config=config, server_state=self._state, app_state={_CALL_KEY: call})
         # `Config(access_log=False)` would silence the access log of a user's own uvicorn in this process too.
         protocol.access_log = False
         return cast(asyncio.Protocol, protocol)
 
     async def cancel_calls(self) -> None:
-        for task in self._state.tasks:
+        tasks = self._state.tasks if self._state else ()
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._state.tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class AsgiCall(asyncio.Transport):

@@ -2,13 +2,7 @@
 
 import asyncio
 
-import anyio
 from sse_starlette import EventSourceResponse
-
-
-def load_anyio_backend() -> None:
-    """Make AnyIO load its code for the running loop, which it would otherwise do inside the first stream."""
-    anyio.get_cancelled_exc_class()
 
 
 class OwnEventSource(EventSourceResponse):

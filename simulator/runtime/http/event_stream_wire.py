@@ -3,16 +3,23 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable
+from importlib import import_module
 
 from simulator.output.wire import Ending, HeaderList
-from simulator.runtime.http.asgi import AsgiApp, AsgiCall, AsgiMessage, Receive, Send
+from simulator.runtime.http.asgi import AsgiApp, AsgiCall, AsgiMessage, Receive, Send, uvicorn_config
 from simulator.runtime.http.carrier import ResponseCarrier
 from simulator.runtime.http.direct_wire import DirectWire
-from simulator.runtime.http.event_source import OwnEventSource
 from simulator.runtime.http.parsing import HttpRequest
 
 _CONGESTED_ABOVE_BYTES = 64 * 1024
 _FRAMING_HEADERS = {"content-length", "transfer-encoding", "connection"}
+
+
+async def load_event_streams() -> None:
+    """Load the libraries that serve a GET stream. It is a coroutine since AnyIO loads its code for the running loop."""
+    uvicorn_config()
+    import_module("simulator.runtime.http.event_source")
+    import_module("anyio").get_cancelled_exc_class()
 
 
 class EventStreamWire(DirectWire):
@@ -46,6 +53,8 @@ class EventStreamWire(DirectWire):
         fields = {name: value.encode().decode("latin-1") for name, value in (*fields.items(), *self.extra_headers)}
 
         async def stream_events(scope: AsgiMessage, receive: Receive, send: Send) -> None:
+            from simulator.runtime.http.event_source import OwnEventSource
+
             # No pings: they would carry the time of day, and break a scripted silence.
             response = OwnEventSource(self._queued_events(), headers=fields, ping=0)
             await response(scope, receive, send)

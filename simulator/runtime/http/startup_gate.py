@@ -1,6 +1,5 @@
 """Holds back the requests that need something which is still being loaded, while all others are served."""
 
-from collections import defaultdict
 from collections.abc import Callable
 
 from simulator.profile.profile import Profile
@@ -16,29 +15,35 @@ class StartupGate:
         self.is_open = False
         self._needs = Needs(default_profile)
         self._loaded = loaded
-        # Sets, in order of arrival.
-        self._waiting: defaultdict[Stage, dict[Callable[[], None], None]] = defaultdict(dict)
+        # A set, in order of arrival.
+        self._waiting: dict[Callable[[], None], None] = {}
+        # The latest stage for which a request to the default server is waiting.
+        self._default_needs = Stage.NOTHING
 
     def holds(self, request: HttpRequest, retry: Callable[[], None]) -> bool:
-        """Return whether the request has to wait. If so, `retry` is called once it need not."""
-        needed = self._needed_by(request)
+        """Return whether the request has to wait. If so, `retry` is called when more is loaded."""
+        route = route_of(request.head.path)
+        if route is None:
+            needed = Stage.CONTROL
+        elif route.server != "default":
+            needed = Stage.LANGUAGE
+        elif self._loaded >= Stage.FAKER:
+            return False
+        else:
+            needed = self._default_needs = max(self._default_needs, self._needed_by_default_server(request))
         if needed > self._loaded:
-            self._waiting[needed][retry] = None
+            self._waiting[retry] = None
         return needed > self._loaded
 
     def reach(self, stage: Stage) -> None:
-        """Learn that the next stage is loaded, and serve what has waited for it."""
+        """Learn that the next stage is loaded, and try what has waited again, in order."""
         self._loaded, self.is_open = stage, stage is Stage.CONTROL
-        for retry in self._waiting.pop(stage, ()):
+        waiting, self._waiting, self._default_needs = self._waiting, {}, Stage.NOTHING
+        for retry in waiting:
             retry()
 
-    def _needed_by(self, request: HttpRequest) -> Stage:
-        route = route_of(request.head.path)
-        if route is None:
-            return Stage.CONTROL
-        if route.server != "default":
-            return Stage.LANGUAGE
+    def _needed_by_default_server(self, request: HttpRequest) -> Stage:
         # What a stdio relay sends after its upgrade does not come past here.
-        if self._loaded >= Stage.FAKER or Stage.FAKER in self._waiting or "upgrade" in request.head.headers:
+        if "upgrade" in request.head.headers:
             return Stage.FAKER
-        return self._needs.of(request.body or b"")
+        return Stage.STREAMS if request.head.verb == "GET" else self._needs.of(request.body or b"")
