@@ -229,7 +229,8 @@ class Simulator:
     def assert_client_ok(self, *, strict: bool = False, ignore: Sequence[str] = ()) -> None:
         """Raise AssertionError on a `fail` verdict, or with `strict` on a `warn`. Skip the check ids in `ignore`.
 
-        Raise SimulatorError rather than pass if part of a journal is lost, as when the disk is full.
+        A call that a recording does not hold fails it too. Raise SimulatorError rather than pass if part of a journal
+        is lost, as when the disk is full.
         """
         from simulator.checks import judge
         from simulator.reports.ignoring import require_check
@@ -237,6 +238,8 @@ class Simulator:
 
         ignored = {require_check(check) for check in ([ignore] if isinstance(ignore, str) else ignore)}
         bad = ("fail", "warn") if strict else ("fail",)
+        if misses := self._explain_misses():
+            raise AssertionError(misses)
         own, *others = journals = self._whole_journals()
         if failures := [each for each in judge(own, others) if each["verdict"] in bad and each["check"] not in ignored]:
             raise AssertionError(explain_failures(failures, own))
@@ -245,6 +248,15 @@ class Simulator:
                 f"the client cannot be passed: the journal of `{first['server']}` outgrew memory, and its first "
                 f"{first['dropped']:,} entries could not be kept in a temporary file"
             )
+
+    def _explain_misses(self) -> str | None:
+        """Return the calls that a recording did not hold and what to do about them, or None if there were none."""
+        if not (misses := self._read(lambda: list(self._server.engine.misses))):
+            return None
+        from simulator.reports.symptoms import ON_A_MISS
+        from simulator.reports.terminal import escape_controls
+
+        return "\n".join([*(escape_controls(each, 2000) for each in dict.fromkeys(misses)), ON_A_MISS])
 
     def _whole_journals(self) -> list[list[Json]]:
         """Return every entry of this server, and then those of each other server of the same test."""

@@ -55,6 +55,8 @@ def servers_of_test(request: pytest.FixtureRequest) -> Iterator[Callable[..., "S
             server.stop()
         except SimulatorError as error:
             problems.append(str(error))
+        if request.node in watcher.passed and (misses := server._explain_misses()):
+            problems.append(f"{server!r}: {misses}")
     # Unfired rules are reported only for a test that passed. Otherwise they would be noise.
     for server in must_have_fired if request.node in watcher.passed else ():
         if lines := unfired_lines(server.unfired()):

@@ -164,6 +164,9 @@ class Interpreter(Protocol):
     @property
     def executors(self) -> Executors: ...
 
+    # For each set of equal recorded calls, how many have been answered. A state file keeps it across launches.
+    turns: dict[str, int]
+
     def render(self, request: Inbound, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         """Return `value` with its look-ups made. `key` decides what is random, and ends with the occurrence."""
 

@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     cases = Case.of_siblings(without_idle_runs([journal.entries() for journal in running.journals]))
     number_namesakes(cases)
     if status != 0:
-        cases[0].failure = f"the command {_describe_exit(status)}"
+        cases[0].failure = "; ".join(filter(None, [f"the command {_describe_exit(status)}", cases[0].failure]))
     require_a_client(cases, "; give the client {url} or {command}, or have it read $MCP_SIMULATOR_URL")
     interruption = None
     if running.serving.has_failed and not any(case.error for case in cases):

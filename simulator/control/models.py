@@ -50,6 +50,9 @@ class Status(Address):
     executions: dict[str, int] = Field(description="How often each tool's work was done.")
     fired: dict[str, int] = Field(description="How often each rule has fired.")
     unfired: dict[str, str] = Field(description="The rules that should have fired and have not, with the reason.")
+    unrecorded: list[str] = Field(
+        description="The first calls that a recording did not hold. A test should fail on any."
+    )
     held: dict[str, int] = Field(description="How many are waiting at each gate.")
     errors: list[str] = Field(description="Errors of the simulator itself. A test should fail on any.")
 

@@ -44,6 +44,7 @@ class BackendCalls:
         self.by_number: dict[int, BackendCall] = {}
         # By tool, how often its work has been done.
         self.execution_counts: dict[str, int] = {}
+        self.turns: dict[str, int] = {}
         self._scheduler = scheduler
         self._keyed = keyed
         self._redactor = redactor

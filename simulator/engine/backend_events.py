@@ -14,13 +14,14 @@ from simulator.engine.peers import Session
 from simulator.engine.plan import StreamReply
 from simulator.engine.registry import PeerRegistry
 from simulator.engine.unprompted import UnpromptedMessages
-from simulator.journal.entries import Execution
+from simulator.journal.entries import Execution, Unrecorded
 from simulator.journal.origin import Origin
 from simulator.journal.store import Journal
 from simulator.protocol.jsonrpc import INTERNAL_ERROR, Json, RpcError
 from simulator.scheduling.scheduler import Scheduler
 
 _LISTEN_ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+_MOST_MISSES = 10
 
 
 @dataclass(eq=False, repr=False)
@@ -33,6 +34,8 @@ class EventSink:
     peers: PeerRegistry
     negotiation: Negotiation
     unprompted: UnpromptedMessages
+    # The first calls that a recording did not hold, each as a sentence.
+    misses: list[str]
     # The conversation of all traffic with no session, once there has been some.
     sessionless: Conversation | None = None
     # The request that the backend is being handed at this moment.
@@ -57,6 +60,8 @@ class ConversationEvents:
             self._end_listen(call, call.reply, reply)
             return
         call.reply = reply
+        if reply.refused == "unrecorded":
+            self._note_miss(call, reply)
         if to.method in WATCHED_METHODS:
             sink.negotiation.after_reply(call.exchange, reply.message)
         if call is not sink.receiving:
@@ -106,6 +111,16 @@ class ConversationEvents:
         elif conversation is not None:
             sink.sessionless = None
             conversation.close(cause)
+
+    def _note_miss(self, call: BackendCall, reply: Reply) -> None:
+        """Journal the miss apart from its reply, which a rule may lose."""
+        sink, exchange = self._sink, call.exchange
+        reason = reply.message["error"]["data"]["reason"]
+        entry = Unrecorded(name=exchange.message.name, arguments=call.inbound.params.get("arguments"), reason=reason)
+        sink.journal.write(entry, exchange)
+        if len(sink.misses) < _MOST_MISSES:
+            fields = sink.journal.redactor.entry(entry.as_json() | {"kind": entry.kind, "method": exchange.method}, b"")
+            sink.misses.append(Unrecorded(**fields).sentence)
 
     def _end_listen(self, call: BackendCall, opening: StreamReply, final: Reply) -> None:
         """End a listen stream with its final reply: in its turn, or if a rule is holding it shut, once it opens."""

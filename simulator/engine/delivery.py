@@ -30,7 +30,7 @@ class Delivery:
         request_id, revision = exchange.message.id, exchange.revision
         if isinstance(reason, InputRequired):
             settings = self._settings.server
-            return result_reply(request_id, stateless_result(reason.result, settings.name, settings.version))
+            return result_reply(request_id, stateless_result(reason.result, settings.identity))
         if isinstance(reason, CausedByRule):
             exchange.blame(reason.rule)
         reply = error_reply(request_id, reason)

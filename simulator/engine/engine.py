@@ -98,7 +98,7 @@ class Engine:
         self._calls = calls = BackendCalls(scheduler, keyed, journal.redactor, executors)
         negotiation = Negotiation(journal, scheduler, peers, self.streams)
         self.unprompted = UnpromptedMessages(messenger, peers, pending)
-        sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted)
+        sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted, survivors.misses)
         self._gateway = gateway = Gateway(backend(profile, keyed, calls), sink, self._run_definition)
         self.offers = Offers(self.settings, gateway, peers)
         delivery = Delivery(self.settings, messenger, gateway.preview)
@@ -140,6 +140,15 @@ class Engine:
         pending.on_over.append(self._exchange_over)
         for rule in profile.rules:
             self._require_abilities(rule.do)
+
+    @property
+    def misses(self) -> list[str]:
+        """The first calls that a recording did not hold, even before a reset."""
+        return self._survivors.misses
+
+    @property
+    def turns(self) -> dict[str, int]:
+        return self._calls.turns
 
     @property
     def executions(self) -> dict[str, int]:

@@ -27,6 +27,8 @@ class ResetSurvivors:
         self.connections = KeptAliveConnections()
         # The tracebacks of our own errors, which must fail a test even if it resets the server afterwards.
         self.errors: list[str] = []
+        # The same goes for the calls that a recording did not hold.
+        self.misses: list[str] = []
 
     def remains(self) -> Remains:
         ids = self.session_ids.last_index, self.endpoint_ids.last_index

@@ -14,6 +14,7 @@ def snapshot_of(engine: Engine) -> Json:
         "counts": engine.rulebook.counts,
         "fired": engine.rulebook.fired,
         "executions": engine.executions,
+        "turns": engine.turns,
         "gates": sorted(engine.gates.open),
         "generation": engine.sealer.generation,
         "changes": engine.offers.history,
@@ -23,8 +24,8 @@ def snapshot_of(engine: Engine) -> Json:
 
 def restore(engine: Engine, saved: Json) -> None:
     """Take up a snapshot. Raise ValueError, having changed nothing, if it is not one of this profile's."""
-    # The first files of this format lack this key.
-    saved = {"no_effect": {}} | saved
+    # The first files of this format lack these keys.
+    saved = {"no_effect": {}, "turns": {}} | saved
     _check_types(saved, snapshot_of(engine))
     steps = {step.replay_key: step for step in engine.profile.steps if isinstance(step, ReplayableStep)}
     if saved["changes"].keys() - steps.keys():
@@ -35,6 +36,8 @@ def restore(engine: Engine, saved: Json) -> None:
     engine.rulebook.fired_without_effect = {name: (count, why) for name, (count, why) in saved["no_effect"].items()}
     engine.executions.clear()
     engine.executions.update(saved["executions"])
+    engine.turns.clear()
+    engine.turns.update(saved["turns"])
     engine.gates.open = set(saved["gates"])
     engine.sealer.generation = saved["generation"]
     if list(saved["changes"].items()) != list(engine.offers.history.items()):
@@ -48,7 +51,8 @@ def _check_types(saved: Json, example: Json) -> None:
     for key, value in example.items():
         if type(saved.get(key)) is not type(value):
             raise ValueError(f"`{key}` is missing or of the wrong type")
-    for key, kind in (("counts", int), ("fired", int), ("executions", int), ("changes", list), ("gates", str)):
+    kinds = {"counts": int, "fired": int, "executions": int, "turns": int, "changes": list, "gates": str}
+    for key, kind in kinds.items():
         values = saved[key].values() if isinstance(saved[key], dict) else saved[key]
         if any(type(value) is not kind for value in values):
             raise ValueError(f"`{key}` holds a value of the wrong type")

@@ -65,7 +65,7 @@ class UnpromptedMessages:
                 continue
             request_id, responder = exchange.message.id, exchange.responder
             params = {"requestId": request_id, "reason": "The server is shutting down"}
-            result = stateless_result({"_meta": {SUBSCRIPTION_ID: request_id}}, settings.name, settings.version)
+            result = stateless_result({"_meta": {SUBSCRIPTION_ID: request_id}}, settings.identity)
             if exchange.advance("end_stream"):
                 cancelled = peer.addressed(notification("notifications/cancelled", params))
                 for message in (cancelled, result_reply(request_id, result).message):

@@ -240,6 +240,20 @@ class Execution(Entry, kind="execution"):
     idempotent: bool | None = None
 
 
+class Unrecorded(Entry, kind="unrecorded"):
+    """A call was not among its definition's `results`. This is never a scripted fault, and it fails the run."""
+
+    name: str | None
+    arguments: Json | None = None
+    # It names the nearest call that is among them.
+    reason: str
+
+    @property
+    def sentence(self) -> str:
+        arguments = f" {encode(self.arguments).decode():.300}" if self.arguments else ""
+        return f"{self.method} {self.name!s:.300}{arguments} was never recorded: {self.reason}"
+
+
 class SessionEvent(Entry, kind="session"):
     """A session opened, ended or expired."""
 

@@ -8,6 +8,7 @@ from pydantic import PlainValidator, WithJsonSchema
 
 from simulator.profile.located import ProfileError, place_of
 from simulator.profile.lookups import SIMULATOR_KEYS
+from simulator.profile.results import Results, is_results, parse_recorded_call
 from simulator.profile.step import Script, StepParser, Trait
 from simulator.profile.values import show
 from simulator.protocol.jsonrpc import Json
@@ -30,6 +31,11 @@ class Definition:
     def script(self) -> Script:
         script: Script = self.behaviour.get("do", ())
         return script
+
+    @property
+    def results(self) -> Results | None:
+        results: Results | None = self.behaviour.get("results")
+        return results
 
     @cached_property
     def is_safe_to_repeat(self) -> bool:
@@ -55,7 +61,7 @@ class Definition:
         if earlier is None or not self.amends:
             return self
         contents = {"text", "blob", "contents"}
-        superseded = contents if contents & self.behaviour.keys() else set()
+        superseded = {*contents, "results"} if contents & self.behaviour.keys() else set()
         kept = {key: value for key, value in earlier.behaviour.items() if key not in superseded}
         return replace(earlier, behaviour=kept | self.behaviour)
 
@@ -108,10 +114,22 @@ def _definition(section: str, identity: Json, fields: Json, where: str, parser: 
     if "do" in behaviour:
         behaviour["do"] = parser.script(behaviour["do"], place_of(fields, "do", where))
         _check_script(behaviour["do"])
+    # A pasted list has no `identity`, and its `results` are the real server's own field.
+    if identity and is_results(section, listed.get("results")):
+        behaviour["results"] = _results(section, listed.pop("results"), where, parser)
     choices = behaviour.get("complete", {})
     if not isinstance(choices, dict) or not all(isinstance(values, list) for values in choices.values()):
         raise ProfileError(place_of(fields, "complete", where), "`complete` maps each argument to a list")
     return Definition(identity | listed, behaviour, amends=bool(behaviour) and not listed, where=where, written=fields)
+
+
+def _results(section: str, written: list[Json], where: str, parser: StepParser) -> Results:
+    calls = []
+    for each in written:
+        script = parser.script(each["do"], place_of(each, "do", where)) if "do" in each else ()
+        _check_script(script)
+        calls.append(parse_recorded_call(section, each, script, where))
+    return Results(calls)
 
 
 def _check_script(script: Script) -> None:

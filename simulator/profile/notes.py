@@ -20,6 +20,7 @@ _USUAL_FIELDS = {
 _METHODS = {*CAPABILITY, *OWN_METHODS, "initialize", "ping"} | {
     f"notifications/{name}" for name in ("initialized", "cancelled", "progress", "roots/list_changed")
 }
+_ON_RESULTS = "recorded calls need the mapping form, and a list of `arguments` or `uri`, each with a `result`"
 
 
 def notes_on(profile: Profile) -> Iterator[str]:
@@ -35,6 +36,8 @@ def notes_on(profile: Profile) -> Iterator[str]:
                     said = f"`{key}` has no `{field}`, which MCP requires; it goes out as written"
                     yield f"{definition.where}: note: {said}"
             yield from (f"{definition.where}: note: {said}" for said in _notes_on_pasting(key, definition))
+            if "results" in definition.listed:
+                yield f"{definition.where}: note: the `results` of `{key}` go out in the list; {_ON_RESULTS}"
             if section == "tools" and definition.has_non_object_output and profile.settings.by_era["handshake"]:
                 yield f"{definition.where}: note: {_on_non_object_output(key, profile)}"
             for said in _near_misses(

@@ -34,6 +34,7 @@ class Settings(Model):
 
     name: Text = Field("mcp-simulator", description="`serverInfo.name`.")
     version: Text = Field("1.0.0", description="`serverInfo.version`.")
+    info: dict[str, Any] = Field({}, description="The other fields of `serverInfo`, such as `title`.")
     instructions: Text | None = Field(None, description="Sent with the handshake and with discovery.")
     capabilities: dict[str, Any] | None = Field(
         None,
@@ -53,6 +54,17 @@ class Settings(Model):
     resumable: bool = Field(True, description="Whether a session's events carry ids and can be replayed.")
     retry: Duration | None = Field(None, description="The `retry` field of each priming event.")
     ttl: Duration = Field(0, description="`ttlMs` of cacheable results in the stateless revision.")
+    recorded: bool = Field(
+        False,
+        description="Whether it stands for a real server. Then nothing is trimmed to fit an older revision.",
+    )
+    unrecorded: Literal["fail", "fake"] = Field(
+        "fail", description="What a call that is not among its `results` gets: a loud miss, or made-up data."
+    )
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": self.name, "version": self.version} | self.info
 
     @cached_property
     def by_era(self) -> dict[Era, tuple[str, ...]]:

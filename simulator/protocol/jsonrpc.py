@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 Json: TypeAlias = dict[str, Any]
 MessageType: TypeAlias = Literal["request", "notification", "response", "batch", "invalid"]
 # Why a request was refused, where its error code does not say. It goes in the journal, never on the wire.
-RefusalCause: TypeAlias = Literal["unknown_tool", "limit"]
+RefusalCause: TypeAlias = Literal["unknown_tool", "unrecorded", "limit"]
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600

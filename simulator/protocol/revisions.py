@@ -1,6 +1,7 @@
 """What differs between MCP revisions, as one row for each. Code reads a row's fields and never compares versions."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal, TypeAlias
 
 from simulator.protocol.jsonrpc import INVALID_PARAMS, RESOURCE_NOT_FOUND
@@ -76,6 +77,12 @@ _2024_11 = replace(_2025_03, name="2024-11-05", batches=False, lacks=_2025_03.la
 
 # Newest first, which is the order of preference.
 REVISIONS = {revision.name: revision for revision in (_2026_07, _2025_11, _2025_06, _2025_03, _2024_11)}
+
+
+@cache
+def lacking_nothing(revision: Revision) -> Revision:
+    """Return the revision as most real servers speak it, sending newer fields to an older client too."""
+    return replace(revision, lacks=frozenset())
 
 
 def of_era(era: Era) -> tuple[str, ...]:

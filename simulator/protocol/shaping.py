@@ -21,7 +21,6 @@ def content_block(block: Any, revision: Revision) -> Any:
     return block
 
 
-def stateless_result(result: Json, server_name: str, server_version: str) -> Json:
+def stateless_result(result: Json, identity: Json) -> Json:
     """Add what every result of the stateless revision carries: its type, and the server's identity."""
-    identity = {"name": server_name, "version": server_version}
     return {"resultType": "complete"} | result | {"_meta": {SERVER_INFO: identity} | meta_of(result)}

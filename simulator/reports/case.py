@@ -76,6 +76,8 @@ class Case:
     reproduce: str | None = None
     # A failure that no verdict or action shows, such as the exit status of the command under `run`.
     failure: str | None = None
+    # True if that failure is, or includes, a call that a recording did not hold.
+    has_miss: bool = False
     # Why the case says nothing of the client: the simulator had an error, or the driver broke its protocol.
     error: str | None = None
     # Why the case does not apply to this client.
@@ -116,6 +118,9 @@ class Case:
             "error": error and f"the simulator had an error, which is not a scripted fault: {error.error}",
             "seconds": index.end_time - start.time if start else 0,
         }
+        if index.misses:
+            more = f" (and {len(index.misses) - 1:,} more)" if len(index.misses) > 1 else ""
+            fields |= {"failure": index.misses[0].sentence + more, "has_miss": True}
         if isinstance(start, Truncated):
             fields["incomplete"] = f"the journal has lost its first {start.dropped:,} entries, and any fault in them"
             fields["has_lost_evidence"] = True

@@ -41,6 +41,7 @@ _HANG = "Give every request a deadline, the handshake included, and fail the cal
 _CRASH = "Catch the exception where it arises, and report it as an ordinary error of the call that it belongs to."
 _WAIT = "When a connection or a process ends, fail the calls that were waiting on it at once."
 _NO_RECONNECT = "When the server's process or its HTTP+SSE stream ends, connect again before the next call."
+ON_A_MISS = "Record again, add the call to `results`, or set `server.unrecorded: fake` for made-up data."
 _NO_NEW_SESSION = "When calls in a session that used to work are refused or time out, start a new session."
 _UNPROVOKED = "The server had done nothing unusual, so look for the fault in the client or in its driver."
 _NO_LESSON = "Compare the timeline with what the profile's `drive` expects."
@@ -97,7 +98,7 @@ def _symptoms_of_the_run(case: Case, is_wanted: IsWanted) -> Iterator[Symptom]:
         yield Symptom(case, "error", case.incomplete, Flaw("Judge the whole file that --journal writes."))
     if case.failure and is_wanted(case, "case"):
         fix = "See the command's own output, and check that it points its client at this server."
-        yield Symptom(case, "fail", case.failure, Flaw(fix, detail=case.failure))
+        yield Symptom(case, "fail", case.failure, Flaw(ON_A_MISS) if case.has_miss else Flaw(fix, detail=case.failure))
     for rule, reason in case.unfired.items():
         if is_wanted(case, f"rule: {rule}"):
             fix = "Have the client do what the rule waits for, or the fault goes untested."

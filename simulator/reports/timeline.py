@@ -24,6 +24,7 @@ from simulator.journal.entries import (
     SubscriptionEvent,
     Truncated,
     TurnedAway,
+    Unrecorded,
     Unsent,
     read_entry,
 )
@@ -82,6 +83,8 @@ def describe(entry: Entry) -> Description:
             return Description(" x", _loss_label("not sent,", _message_label(entry), entry.reason), "yellow")
         case TurnedAway():
             return Description(" x", _loss_label("turned away,", _request_label(entry), entry.reason), "yellow")
+        case Unrecorded():
+            return Description("**", Label(detail=f"NOT RECORDED: {entry.reason}"), "bold red", is_error=True)
         case InternalError():
             return Description("**", Label(detail=f"SIMULATOR ERROR {entry.error}"), "bold red", is_error=True)
     if (event := _event_text(entry)) is not None:

@@ -203,6 +203,7 @@ class ServerHandle:
             "executions": dict(engine.executions),
             "fired": {name: book.fired.get(name, 0) for name in book.rules},
             "unfired": self.unfired(),
+            "unrecorded": list(engine.misses),
             "held": engine.gates.held(),
             "errors": list(engine.errors),
         }

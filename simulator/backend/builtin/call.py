@@ -62,6 +62,17 @@ class Call:
     def render(self, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         return self._interpreter.render(self.inbound, value, key, variables)
 
+    def turn(self, key: str) -> int:
+        """Return how many calls have taken a turn under this key."""
+        return self._interpreter.turns.get(key, 0)
+
+    def take_turn(self, key: str) -> int:
+        """Return this call's turn, from 0, and count it unless this is a preview."""
+        turn = self.turn(key)
+        if self._events is not None:
+            self._interpreter.turns[key] = turn + 1
+        return turn
+
     def count_execution(self, name: str, tool: Definition) -> int:
         """Report that the tool's work is being done, and return which time this is."""
         occurrence = self._interpreter.executions(name) + 1

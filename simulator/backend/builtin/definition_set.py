@@ -12,6 +12,7 @@ from simulator.backend.builtin.call import Call
 from simulator.profile.definitions import Definition, Edits, apply_edits
 from simulator.profile.lookups import Template
 from simulator.protocol.jsonrpc import Json
+from simulator.protocol.revisions import Revision
 
 
 class ListPosition(NamedTuple):
@@ -35,7 +36,7 @@ class DefinitionSet:
     # How many times each has been changed.
     edit_counts: dict[str, int] = field(default_factory=dict)
     # By revision and position key, the list entries that are the same for every request.
-    list_entries: dict[tuple[str, tuple[str, int, int]], Json] = field(default_factory=dict)
+    list_entries: dict[tuple[Revision, tuple[str, int, int]], Json] = field(default_factory=dict)
     _rendered: dict[tuple[str, int, int], Definition] = field(default_factory=dict)
 
     @cached_property

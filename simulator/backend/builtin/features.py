@@ -13,7 +13,7 @@ def method_not_found(method: str | None, status: int = 200) -> RpcError:
 
 def serve(call: Call, offer: Offer, revision: Revision) -> Outcome:
     """Serve a method that the caller has found to be on offer."""
-    method = call.method
+    method, revision = call.method, offer.shaping(revision)
     if method == "tools/call":
         return tools.call_tool(call, offer, revision)
     if method in lists.LISTS:

@@ -33,8 +33,8 @@ def initialize(call: Call, offer: Offer) -> tuple[Agreement, Json]:
     revision = REVISIONS[wanted if wanted in offered else offered[0]]
     result = {
         "protocolVersion": revision.name,
-        "capabilities": without_unknown("capability", offer.capabilities, revision),
-        "serverInfo": {"name": settings.name, "version": settings.version},
+        "capabilities": without_unknown("capability", offer.capabilities, offer.shaping(revision)),
+        "serverInfo": settings.identity,
     }
     if settings.instructions is not None:
         result["instructions"] = settings.instructions

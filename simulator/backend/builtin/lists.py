@@ -31,12 +31,12 @@ def page(call: Call, method: str, offer: Offer, revision: Revision) -> Json:
 def _entry(
     call: Call, offer: Offer, definitions: DefinitionSet, position: ListPosition, place: str, revision: Revision
 ) -> Json:
-    if (entry := definitions.list_entries.get((revision.name, position.key))) is None:
+    if (entry := definitions.list_entries.get((revision, position.key))) is None:
         entry = without_unknown(place, definitions.as_listed(call, position).listed, revision)
         if place == "tool" and offer.hides_output_of(position.definition, revision):
             entry.pop("outputSchema", None)
         if not position.varies:
-            definitions.list_entries[revision.name, position.key] = entry
+            definitions.list_entries[revision, position.key] = entry
     return entry
 
 

@@ -10,7 +10,7 @@ from simulator.profile.profile import Profile
 from simulator.profile.settings import Settings
 from simulator.protocol.jsonrpc import Json
 from simulator.protocol.methods import CAPABILITY, advertises
-from simulator.protocol.revisions import Revision
+from simulator.protocol.revisions import Revision, lacking_nothing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +39,10 @@ class Offer:
     def methods(self) -> frozenset[str]:
         """The methods that its capabilities allow."""
         return frozenset(method for method, needed in CAPABILITY.items() if advertises(self.capabilities, *needed))
+
+    def shaping(self, revision: Revision) -> Revision:
+        """Return the revision that definitions and results are fitted to."""
+        return lacking_nothing(revision) if self.settings.recorded else revision
 
     def hides_output_of(self, tool: Definition, revision: Revision) -> bool:
         """Return whether the tool's output schema and structured content are left out for this revision."""

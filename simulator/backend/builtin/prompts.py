@@ -1,7 +1,9 @@
 """`prompts/get` and `completion/complete`."""
 
+from functools import partial
 from typing import Any
 
+from simulator.backend.builtin import recorded
 from simulator.backend.builtin.call import Call, Outcome, after_steps
 from simulator.backend.builtin.offer import Offer
 from simulator.profile.definitions import Definition
@@ -24,13 +26,24 @@ def get(call: Call, offer: Offer, revision: Revision) -> Outcome:
     name = required(call.params, "name", str)
     prompt = _find(call, offer, name)
     arguments = optional_object(call.params, "arguments")
+    fill_in = partial(_filled_in, call, name, prompt, revision)
+    if match := recorded.find(call, prompt, name, arguments):
+        return recorded.answer(call, match, partial(_recorded_result, revision), fill_in)
+    recorded.refuse_miss(offer, "prompts", prompt, name, arguments)
     for key in arguments:
         required(arguments, key, str)
     declared = prompt.listed.get("arguments")
     for each in declared if isinstance(declared, list) else ():
         if isinstance(each, dict) and each.get("required") and str(each.get("name")) not in arguments:
             raise RpcError(INVALID_PARAMS, f"Missing required argument: {each.get('name')}")
-    return after_steps(prompt, {}, lambda: _filled_in(call, name, prompt, revision))
+    return after_steps(prompt, {}, fill_in)
+
+
+def _recorded_result(revision: Revision, written: Any) -> Json:
+    """Make a result from a whole one, or from what `messages` could hold."""
+    if isinstance(written, dict) and "messages" in written:
+        return written
+    return {"messages": [_message(each, revision) for each in (written if isinstance(written, list) else [written])]}
 
 
 def _filled_in(call: Call, name: str, prompt: Definition, revision: Revision) -> Json:

@@ -1,8 +1,11 @@
 """`resources/read`, with URI templates."""
 
 import re
+from functools import partial
+from typing import Any
 from urllib.parse import unquote
 
+from simulator.backend.builtin import recorded
 from simulator.backend.builtin.call import Call, Outcome, after_steps
 from simulator.backend.builtin.offer import Offer
 from simulator.profile.definitions import Definition
@@ -63,8 +66,23 @@ def _longest_ends(uri: str, stops: str, literal: str, rest_fits: set[int]) -> di
 
 def read(call: Call, offer: Offer, revision: Revision) -> Outcome:
     uri = required(call.params, "uri", str)
+    definitions = offer.sections["resources"]
+    # A template's recorded reads come first, since the real server may have matched more loosely than we do.
+    for position in [definitions.by_name[uri]] if uri in definitions.by_name else definitions.templates:
+        if match := recorded.find(call, position.definition, uri, uri):
+            make_up = partial(_contents, call, offer, uri, match.definition, {})
+            return recorded.answer(call, match, partial(_recorded_result, uri, match.definition), make_up)
     resource, variables = find(call, offer, uri, revision)
+    recorded.refuse_miss(offer, "resources", resource, uri, uri)
     return after_steps(resource, variables, lambda: _contents(call, offer, uri, resource, variables))
+
+
+def _recorded_result(uri: str, resource: Definition, written: Any) -> Json:
+    """Make a result from a whole one, or from the resource's text."""
+    if isinstance(written, dict) and "contents" in written:
+        return written
+    media_type = {key: value for key, value in resource.listed.items() if key == "mimeType"}
+    return {"contents": [{"uri": uri, **media_type, "text": as_text(written)}]}
 
 
 def _contents(call: Call, offer: Offer, uri: str, resource: Definition, variables: Json) -> Json:

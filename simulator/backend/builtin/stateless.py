@@ -35,14 +35,14 @@ def _complete(method: str | None, result: Json, offer: Offer) -> Json:
     settings = offer.settings
     if method in _CACHEABLE:
         result |= {"ttlMs": settings.ttl // MILLISECOND, "cacheScope": "private"}
-    return stateless_result(result, settings.name, settings.version)
+    return stateless_result(result, settings.identity)
 
 
 def _discovery(offer: Offer, revision: Revision) -> Json:
     settings = offer.settings
     result: Json = {
         "supportedVersions": list(settings.versions),
-        "capabilities": without_unknown("capability", offer.capabilities, revision),
+        "capabilities": without_unknown("capability", offer.capabilities, offer.shaping(revision)),
     }
     return result | ({"instructions": settings.instructions} if settings.instructions is not None else {})
 

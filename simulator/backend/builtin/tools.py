@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from simulator.backend.builtin import recorded
 from simulator.backend.builtin.arguments import argument_problem, plain
 from simulator.backend.builtin.call import AfterSteps, AfterTool, Call, Outcome, map_result
 from simulator.backend.builtin.offer import Offer
@@ -24,6 +25,12 @@ def call_tool(call: Call, offer: Offer, revision: Revision) -> Outcome:
     tool = offer.sections["tools"].find(call, name)
     if tool is None:
         raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}", cause="unknown_tool")
+    if tool.results is not None:
+        # Before validation: the real server has already had its say on these arguments.
+        if match := recorded.find(call, tool, name, arguments):
+            make_up = partial(_execute, call, name, tool, revision)
+            return recorded.answer(call, match, partial(_result, revision=revision), make_up, is_tool=True)
+        recorded.refuse_miss(offer, "tools", tool, name, arguments)
     if problem := argument_problem(name, tool, arguments, call.executors.run_within):
         if not revision.bad_arguments_are_results:
             raise RpcError(INVALID_PARAMS, f"Invalid arguments for {name}: {problem}")

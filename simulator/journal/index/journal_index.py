@@ -21,6 +21,7 @@ from simulator.journal.entries import (
     SubscriptionEvent,
     Truncated,
     TurnedAway,
+    Unrecorded,
     read_entry,
 )
 from simulator.journal.index.attribution import Attribution
@@ -62,6 +63,7 @@ class JournalIndex:
         self.start: Start | None = None
         self.stop: Stop | None = None
         self.first_error: InternalError | None = None
+        self.misses: list[Unrecorded] = []
         # True if the server has a past that these entries do not show.
         self.is_truncated = False
         # True on a real clock, the only kind that shows how long a client waited.
@@ -149,6 +151,8 @@ class JournalIndex:
                 self._add_start(entry)
             case Stop():
                 self.stop = entry
+            case Unrecorded():
+                self.misses.append(entry)
             case InternalError():
                 self.first_error = self.first_error or entry
 
