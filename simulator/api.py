@@ -27,6 +27,9 @@ from simulator.runtime.real_time import monotonic
 from simulator.runtime.server_handle import ControlError, ServerHandle
 from simulator.runtime.service import Service
 from simulator.runtime.time_limit import run_within
+from simulator.runtime.upstream.errors import UpstreamError
+from simulator.runtime.upstream.target import Target
+from simulator.runtime.upstream.upstream import Upstream
 from simulator.scheduling.executors import Executors
 
 __all__ = ["ProfileError", "Simulator", "SimulatorError"]
@@ -62,7 +65,8 @@ class Simulator:
     """A simulated MCP server. Use it in a `with` block, or call `start` and `stop`.
 
     `profile` is a bundled name, a path or an inline profile, or a list of those to combine. `redact` names headers,
-    parameters and keys whose values the journal hides, besides those that look like credentials.
+    parameters and keys whose values the journal hides, besides those that look like credentials. `upstream` is a
+    real server to stand behind the rules: a URL, which also gets `upstream_headers`, or a command.
     """
 
     def __init__(
@@ -74,6 +78,8 @@ class Simulator:
         clock: Literal["real", "manual"] = "real",
         name: str = "default",
         redact: Sequence[str] = (),
+        upstream: str | Sequence[str | os.PathLike[str]] | None = None,
+        upstream_headers: Mapping[str, str] | None = None,
     ) -> None:
         if clock not in ("real", "manual"):
             raise ValueError(f'clock must be "real" or "manual", not {clock!r}')
@@ -81,13 +87,20 @@ class Simulator:
             raise TypeError(f"seed must be an integer, not {seed!r}")
         if not isinstance(params, Mapping | None):
             raise TypeError(f"params must map names to values, not {params!r}")
+        if upstream is not None and clock == "manual":
+            raise ValueError("an upstream keeps real time, so it cannot stand behind a manual clock")
+        if upstream is None and upstream_headers:
+            raise ValueError("upstream_headers needs an upstream")
+        behind = None if upstream is None else Upstream(Target.parse(upstream, upstream_headers))
         try:
-            loaded = load_profile(profile, params)
+            loaded = load_profile(profile, params, has_upstream=behind is not None)
         except ProfileError as error:
             raise ProfileError(error.where.replace("--set ", "params."), error.cause) from None
         self._tools = PythonTools()
         executors = Executors(self._tools.run, run_within)
-        self._server = ServerHandle(name, loaded, seed=seed, manual=clock == "manual", executors=executors)
+        self._server = ServerHandle(
+            name, loaded, seed=seed, manual=clock == "manual", executors=executors, upstream=behind
+        )
         self._server.secret_names += SecretNames(redact).added
         self._spool = JournalSpool(self._server.engine.journal)
         self._url: str | None = None
@@ -117,7 +130,10 @@ class Simulator:
         thread = threading.Thread(target=_run, args=(service, started), name="mcp-simulator", daemon=True)
         thread.start()
         self._process_id = os.getpid()
-        self._running, self._url = (thread, *started.result()), service.url
+        try:
+            self._running, self._url = (thread, *started.result()), service.url
+        except UpstreamError as error:
+            raise SimulatorError(str(error)) from None
         return self
 
     def stop(self) -> None:

@@ -25,6 +25,14 @@ TIMERS_PER_ADVANCE = 200_000
 # Entries in each table that a client can grow, such as that of ended sessions.
 REMEMBERED_KEYS = 10_000
 
+UPSTREAM_PROCESSES = 64
+UPSTREAM_SESSIONS = 1_000
+UPSTREAM_MESSAGE_BYTES = 32 * MIB
+# The pages of one list that are read, where a profile edits that list.
+UPSTREAM_PAGES = 1_000
+# How long a stdio launch whose stdin has closed waits for the upstream's last replies.
+UPSTREAM_FINISH_SECONDS = 5
+
 REPLAY_EVENTS = 1_000
 REPLAY_BYTES = 4 * MIB
 # Output that a client has not read, per channel.

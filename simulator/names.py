@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 
+# Where the control API's token is kept. An upstream is given neither.
+TOKEN_VARIABLE = "MCP_SIMULATOR_TOKEN"
+TOKEN_COOKIE = "mcp_simulator_token"
+
 
 def closest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     """Return the known name that is most like `name`, or None if none is alike enough."""

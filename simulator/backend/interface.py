@@ -7,9 +7,10 @@ watching the replies. tests/backend/test_contract.py holds every backend to this
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from simulator.journal.entries import UpstreamEventName
 from simulator.keyed import Keyed
 from simulator.profile.definitions import Edits
 from simulator.profile.profile import Profile
@@ -18,6 +19,8 @@ from simulator.profile.step import Script
 from simulator.protocol.jsonrpc import Json, RefusalCause, RpcError
 from simulator.protocol.revisions import Era, Revision
 from simulator.scheduling.executors import Executors
+
+_ABOUT_THE_PARAMS = ("mcp-name", "mcp-param-")
 
 
 class ClientInfo(NamedTuple):
@@ -45,6 +48,19 @@ class Inbound:
     headers: dict[str, str] | None
     # Set where the server issues no session ids: serve the request in this revision, with no handshake before it.
     assumed_revision: Revision | None = None
+    # The message's own bytes, where a client wrote them.
+    data: bytes | None = None
+
+    def instead(self, message: Json) -> "Inbound":
+        """Return what stands in for this one, with its number and its client, but another request or notification."""
+        headers, method = self.headers, message["method"]
+        if headers is not None and method != self.method:
+            headers = {name: value for name, value in headers.items() if not name.startswith(_ABOUT_THE_PARAMS)}
+            headers |= {"mcp-method": method} if "mcp-method" in headers else {}
+        params = message.get("params") or {}
+        return replace(
+            self, message=message, is_request="id" in message, method=method, params=params, headers=headers, data=None
+        )
 
 
 @dataclass(slots=True)
@@ -58,6 +74,42 @@ class Reply:
     body: bytes | None = None
     refused: RefusalCause | None = None
 
+    @property
+    def result(self) -> Json | None:
+        result = self.message.get("result") if isinstance(self.message, dict) else None
+        return result if isinstance(result, dict) else None
+
+    @property
+    def error_code(self) -> Any:
+        error = self.message.get("error") if isinstance(self.message, dict) else None
+        return error.get("code") if isinstance(error, dict) else None
+
+    def with_result(self, result: Json) -> "Reply":
+        return self if result == self.result else self._with_message(self.message | {"result": result})
+
+    def readdressed(self, request_id: Any) -> "Reply":
+        """Return the same answer for another request."""
+        return self._with_message(self.message | {"id": request_id}) if isinstance(self.message, dict) else self
+
+    def _with_message(self, message: Json) -> "Reply":
+        return replace(self, message=message)
+
+
+@dataclass(slots=True)
+class RelayedReply(Reply):
+    """What an upstream answered, or what stands for its failure to."""
+
+    # The message as the upstream wrote it, if it can go out so.
+    encoded: bytes | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    # True for anything but a well-formed result. The journal marks it as the upstream's.
+    is_mishap: bool = False
+    # Set, to the cause, if the upstream ended the connection instead. A client that has one of its own sees the same.
+    cut: str | None = None
+
+    def _with_message(self, message: Json) -> "Reply":
+        return replace(self, message=message, encoded=None)
+
 
 def result_reply(request_id: Any, result: Json) -> Reply:
     return Reply({"jsonrpc": "2.0", "id": request_id, "result": result})
@@ -67,12 +119,35 @@ def error_reply(request_id: Any, error: RpcError) -> Reply:
     return Reply({"jsonrpc": "2.0", "id": request_id, "error": error.body()}, error.status, refused=error.cause)
 
 
+class Mishaps(Protocol):
+    """What can go wrong with a backend that is another program. Each is journalled as that program's doing."""
+
+    def note(self, event: UpstreamEventName, detail: str, related: Inbound | None = None) -> None:
+        """Journal something that no client is shown."""
+
+    def sent_rubbish(self, data: bytes, related: Inbound | None) -> None:
+        """Pass on, as they are, bytes that are no message or that answer no request."""
+
+    def wrote_stderr(self, line: bytes) -> None: ...
+
+    def exited(self, status: int | None) -> None:
+        """Report that its process is gone, and so the conversation lost. None says that it only closed its stdout."""
+
+    def cut_event_stream(self, *, is_clean: bool) -> None: ...
+
+    def later(self, delay: int, action: Callable[[], None]) -> None:
+        """Run the action after that many nanoseconds, unless the server has stopped."""
+
+
 class Events(Protocol):
     """The engine's side of one conversation. None of these may be called inside `Backend.open`.
 
     Messages reach the client in the order of these calls. But what is said inside `receive`, up to the reply to that
     request, goes out at once, and so ahead of a reply given there to another request.
     """
+
+    @property
+    def mishaps(self) -> Mishaps: ...
 
     def reply(self, to: Inbound, reply: Reply) -> None:
         """Answer a request. This is ignored if the request was abandoned or is already answered."""
@@ -88,7 +163,7 @@ class Events(Protocol):
         """Report that a tool's work was done. `idempotent` is None if the backend cannot tell."""
 
     def lost(self, cause: str) -> None:
-        """Report that the conversation cannot go on. Its session ends, and its unanswered requests get an error."""
+        """Report that the conversation cannot go on. Its session expires, and its unanswered requests get an error."""
 
 
 class Conversation(Protocol):
@@ -175,6 +250,12 @@ class Interpreter(Protocol):
 
         `done` is never called if the steps end the request themselves, or if it is abandoned meanwhile.
         """
+
+    def unwrap_round(self, request: Inbound) -> Inbound:
+        """Return a stateless request without the `requestState` and the answers that are for the profile's steps."""
+
+    def wrap_round(self, request: Inbound, result: Json) -> Json:
+        """Return another server's `input_required`, with its state inside that of the steps, if they have asked too."""
 
     def executions(self, tool: str) -> int:
         """Return how often the tool's work has been done, in this launch and those that a state file joins to it."""

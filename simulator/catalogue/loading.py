@@ -20,13 +20,15 @@ def load_profile(
     files_allowed: bool = True,
     sent_files: Mapping[str, str] | None = None,
     for_drive: bool = False,
+    has_upstream: bool = False,
 ) -> Profile:
     """Load a bundled name, a path or an inline profile, or combine a list of them. Raise ProfileError."""
     many: Sequence[Any] = references if isinstance(references, list | tuple) else [references]
     if not many:
         raise ProfileError("profile", "the list of profiles is empty")
     finder = ProfileFinder(files_allowed=files_allowed, sent_files=sent_files or {})
-    return merge([finder.layers(reference) for reference in many], params or {}, StepParser(STEPS), for_drive=for_drive)
+    chains = [finder.layers(reference) for reference in many]
+    return merge(chains, params or {}, StepParser(STEPS), for_drive=for_drive, has_upstream=has_upstream)
 
 
 def load_for_drive(references: Any, params: Mapping[str, Any] | None = None) -> Profile:

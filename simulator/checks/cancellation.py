@@ -92,7 +92,7 @@ def cancels_only_open_requests(index: JournalIndex, _: Siblings) -> Iterator[Fin
 def _judge_timeliness(index: JournalIndex, request: ExchangeRecord, cancellation: ExchangeRecord) -> Finding:
     reply, conversation = request.reply, request.conversation
     is_readable = request.result is not None and conversation is not None and not conversation.is_unreliable
-    if reply is None or reply.rule is not None or request.hung_up is not None or not is_readable:
+    if reply is None or reply.is_fault or request.hung_up is not None or not is_readable:
         return Finding("pass", f"cancelled {request}, which it could take to be open", (request, cancellation))
     if not index.is_later(cancellation.time, reply.time, PATIENCE_SECONDS):
         return Finding("not-observable", f"the cancellation of {request} may have crossed its result", (cancellation,))

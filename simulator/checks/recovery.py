@@ -216,7 +216,7 @@ def no_duplicate_execution(index: JournalIndex, _: Siblings) -> Iterator[Finding
             runs[exchange.client, exchange.fingerprint].append(exchange)
     last_sign = {exchange.client: exchange.seq for exchange in index.exchanges}
     for conversation in index.conversations:
-        if conversation.channel_ends and conversation.channel_ends[-1].rule is None:
+        if conversation.channel_ends and not conversation.channel_ends[-1].is_fault:
             last_sign[conversation.client] = max(
                 last_sign.get(conversation.client, 0), conversation.channel_ends[-1].seq
             )
@@ -236,7 +236,7 @@ def _judge_lost_reply(
         each
         for each in others
         if not index.drive.has_ordered_anew(each, call)
-        and index.users.are_one_user(call, each, min(each.seq, lost.seq) if lost and lost.rule else call.seq)
+        and index.users.are_one_user(call, each, min(each.seq, lost.seq) if lost and lost.is_fault else call.seq)
     ]
     repeat = next((each for each in own if _is_reaction(index, each, call, lost)), None)
     evidence = (call, call.execution, lost, repeat, repeat and repeat.execution)

@@ -113,9 +113,7 @@ def _retryable_failure(exchange: ExchangeRecord) -> Entry | None:
 def _early_crash(events: dict[str, ProcessEvent]) -> Entry | None:
     """Return the exit of a process that a rule ended just after its launch, or None."""
     exit_ = events.get("exited")
-    return (
-        exit_ if exit_ and exit_.rule is not None and exit_.time - events["launched"].time < CROSSING_SECONDS else None
-    )
+    return exit_ if exit_ and exit_.is_fault and exit_.time - events["launched"].time < CROSSING_SECONDS else None
 
 
 def _judge_retries(index: JournalIndex, what: str, run: list[_Attempt]) -> Iterator[Finding]:

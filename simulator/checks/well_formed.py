@@ -59,7 +59,7 @@ def _why_invalid(exchange: ExchangeRecord) -> str | None:
         return flaw(exchange.entry.message)
     # Only the correct server's own refusal shows that it was not merely too large or too deep for the simulator.
     refusal = exchange.refusal
-    return "it is not JSON" if refusal and refusal.rule is None and refusal.refused != "limit" else None
+    return "it is not JSON" if refusal and not refusal.is_fault and refusal.refused != "limit" else None
 
 
 def _judge_batch(batch: ExchangeRecord) -> Finding | None:

@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import psutil
@@ -20,8 +20,14 @@ _GRACE_SECONDS = 2
 
 
 class CommandTree:
-    def __init__(self, argv: Sequence[str], environment: Mapping[str, str]) -> None:
-        """Start the command, or raise OSError."""
+    def __init__(
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        popen_of: Callable[[int], subprocess.Popen[bytes] | None] = lambda pid: None,
+    ) -> None:
+        """Start the command, or raise OSError. `popen_of` finds our other children whose exit status is wanted."""
+        self._popen_of = popen_of
         self._adopts_orphans = _adopt_orphans()
         # A shell that `exec`s us hands over its background jobs as our children. They must be left alone.
         self._unrelated = set(psutil.Process().children(recursive=True))
@@ -32,10 +38,7 @@ class CommandTree:
         """Wait for the command itself to exit, and return its status. A negative status is a signal number."""
         while self._process.returncode is None:
             if self._adopts_orphans:
-                # Reap every child, or adopted orphans would stay as zombies and look alive to whoever waits for them.
-                pid, status = os.waitpid(-1, 0)
-                if pid == self._process.pid:
-                    self._process.returncode = os.waitstatus_to_exitcode(status)
+                self._reap_next_child()
             else:
                 self._members()
                 with suppress(subprocess.TimeoutExpired):
@@ -69,6 +72,17 @@ class CommandTree:
                 return
             self.kill()
             psutil.wait_procs(members, _GRACE_SECONDS)
+
+    def _reap_next_child(self) -> None:
+        """Reap any child, or adopted orphans would stay as zombies and look alive to whoever waits for them."""
+        assert sys.platform == "linux"
+        if (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) is None:
+            return
+        if popen := self._process if ended.si_pid == self._process.pid else self._popen_of(ended.si_pid):
+            popen.wait()
+        else:
+            with suppress(ChildProcessError):
+                os.waitpid(ended.si_pid, 0)
 
     def _members(self) -> list[psutil.Process]:
         """Return the command and its descendants, and remember them in case they are orphaned later."""

@@ -2,6 +2,9 @@
 
 import argparse
 import json
+import os
+import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +17,7 @@ from simulator.cli.options import (
     chosen_transport,
     port_number,
 )
+from simulator.cli.upstream_options import add_upstream_options, chosen_target
 from simulator.profile.profile import Profile
 from simulator.profile.values import TRANSPORT_ORDER
 from simulator.runtime.launching import config_key, own_command
@@ -22,6 +26,7 @@ from simulator.runtime.shell import shell_command
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_profile_options(parser)
+    add_upstream_options(parser)
     parser.add_argument("--transport", choices=TRANSPORT_ORDER, help="default: stdio, if the profile can fire there")
     parser.add_argument("--port", type=port_number, default=DEFAULT_PORT, help=f"of `serve` (default: {DEFAULT_PORT})")
     parser.add_argument("--state", type=Path, metavar="FILE", help="on stdio; one is chosen if the profile needs it")
@@ -30,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     profile = chosen_profile(arguments)
     transport = chosen_transport(profile, arguments.transport, TRANSPORT_ORDER)
-    key, options = config_key(profile.name), _profile_options(arguments, profile)
+    key, options = config_key(profile.name), _profile_options(arguments, profile) + _upstream_options(arguments)
     if transport == "stdio":
         if arguments.port != DEFAULT_PORT:
             raise UsageError("--port is for `--transport http` or `sse`; this entry would be for stdio")
@@ -53,6 +58,20 @@ def run(arguments: argparse.Namespace) -> int:
         }
     print(json.dumps({"mcpServers": {key: entry}}, indent=2))
     return 0
+
+
+def _upstream_options(arguments: argparse.Namespace) -> list[str]:
+    """Rebuild the upstream's options with absolute paths, since a host has its own directory and its own PATH."""
+    if (target := chosen_target(arguments)) is None:
+        return []
+    if target.url is not None:
+        return ["--upstream", arguments.upstream, *(f"--upstream-header={each}" for each in arguments.upstream_header)]
+    program, *words = target.argv
+    if (found := shutil.which(program)) is None:
+        raise UsageError(f"cannot find the upstream `{program}`")
+    # A bare word, such as a subcommand, may share its name with a folder by chance.
+    paths = [os.path.abspath(each) if os.path.exists(each) and set(each) & {".", os.sep} else each for each in words]
+    return ["--upstream", shlex.join([os.path.abspath(found), *paths])]
 
 
 def _profile_options(arguments: argparse.Namespace, profile: Profile) -> list[str]:

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,7 +68,15 @@ def add_profile_options(parser: argparse.ArgumentParser) -> None:
 def chosen_profile(arguments: argparse.Namespace) -> "Profile":
     from simulator.catalogue.loading import load_profile
 
-    return load_profile(arguments.profile or "healthy", dict(arguments.set))
+    return load_profile(
+        arguments.profile or "healthy", dict(arguments.set), has_upstream=arguments.upstream is not None
+    )
+
+
+def skip_pydantic_plugins(arguments: argparse.Namespace) -> None:
+    """Save the start-up time of pydantic's search for plugins, unless an upstream would inherit the setting."""
+    if arguments.upstream is None:
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 def chosen_transport(profile: "Profile", wanted: str | None, preferred: Sequence[str]) -> str:

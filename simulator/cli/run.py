@@ -16,8 +16,9 @@ from contextlib import suppress
 from simulator.cli.command_tree import CommandTree, comes_from_the_keyboard
 from simulator.cli.options import UsageError
 from simulator.cli.report_options import add_report_options, chosen_baseline, conclude
-from simulator.cli.serving import TOKEN_VARIABLE, BoundService, add_serving_options
+from simulator.cli.serving import BoundService, add_serving_options
 from simulator.journal.entries import Start, read_entry
+from simulator.names import TOKEN_VARIABLE
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.case import Case, number_namesakes, require_a_client, without_idle_runs
 from simulator.runtime.journal_spool import JournalSpool
@@ -118,6 +119,8 @@ class _Run:
             # Only a shell would find `npm.cmd` for `npm`.
             program = shutil.which(program) or program
         try:
+            if (upstream := service.default.upstream) is not None:
+                return CommandTree([program, *rest], environment, upstream.popen_of)
             return CommandTree([program, *rest], environment)
         except OSError as error:
             raise UsageError(f"cannot run `{program}`: {error.strerror}") from None

@@ -3,14 +3,13 @@
 import argparse
 import asyncio
 import gc
-import os
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
 
 from simulator.cli.live_output import LiveOutput
-from simulator.cli.options import DEFAULT_PORT
+from simulator.cli.options import DEFAULT_PORT, skip_pydantic_plugins
 from simulator.cli.serving import BoundService, add_serving_options
 from simulator.reports.terminal import escape_controls, paint
 from simulator.reports.timeline import unfired_lines
@@ -31,8 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     # Imports make many objects and no garbage, so collecting during them is wasted start-up time.
     gc.disable()
-    # pydantic's search for plugins is wasted time too.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    skip_pydantic_plugins(arguments)
     stopping = asyncio.Event()
     serving, output = BoundService(arguments, stopping.set, early=True), LiveOutput()
     # Everything loaded so far lives until exit, so later garbage collections need not scan it.

@@ -11,15 +11,17 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from simulator.cli.options import UsageError, add_profile_options, chosen_profile, port_number
+from simulator.cli.upstream_options import add_upstream_options, chosen_upstream
+from simulator.names import TOKEN_VARIABLE
+from simulator.runtime.upstream.errors import UpstreamError
 
 if TYPE_CHECKING:
     from simulator.runtime.service import Service
 
-TOKEN_VARIABLE = "MCP_SIMULATOR_TOKEN"
-
 
 def add_serving_options(parser: argparse.ArgumentParser, default_port: int) -> None:
     add_profile_options(parser)
+    add_upstream_options(parser, listens=True)
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument(
         "--port", type=port_number, default=default_port, help=f"0 picks a free one (default: {default_port})"
@@ -55,7 +57,7 @@ class BoundService:
 
         With `early`, it serves its default server before the rest is loaded, and the caller must await `load_rest`.
         """
-        profile = chosen_profile(arguments)
+        profile, upstream = chosen_profile(arguments), chosen_upstream(arguments)
 
         from simulator.runtime.http.startup_gate import StartupGate
         from simulator.runtime.hub import Hub
@@ -78,8 +80,14 @@ class BoundService:
         self._gate = StartupGate(profile, Stage.VALIDATOR) if early else None
         hub = Hub(arguments.seed)
         hub.on_error, hub.secret_names = internal_error, arguments.redact
-        default = ServerHandle("default", profile, seed=arguments.seed)
+        default = ServerHandle("default", profile, seed=arguments.seed, upstream=upstream)
         self.service = service = Service(hub, default, arguments.host, arguments.allow_origin, self._gate)
+        is_exposed = not service.access.is_local or "*" in arguments.allow_origin
+        if upstream is not None and is_exposed and not arguments.expose_upstream:
+            who = "any web page" if service.access.is_local else f"anyone who can reach {arguments.host}"
+            raise UsageError(
+                f"{who} could run the upstream's tools, with no token; add --expose-upstream to allow that"
+            )
         self.token = os.environ.get(TOKEN_VARIABLE) or None
         self.is_token_generated = self.token is None and not service.access.is_local
         if self.is_token_generated:
@@ -121,5 +129,7 @@ class BoundService:
         try:
             await self.service.start()
             yield self.service
+        except UpstreamError as error:
+            raise UsageError(str(error)) from None
         finally:
             await self.service.stop()

@@ -7,9 +7,8 @@ from urllib.parse import parse_qs
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from simulator.names import TOKEN_COOKIE
 from simulator.runtime.http.access import Access
-
-_COOKIE = "mcp_simulator_token"
 
 
 class Guard:
@@ -51,7 +50,7 @@ class Guard:
         """Wrap `send` so that a page opened with `?token=` gets a cookie for the files and calls that follow."""
         if not self._is_token(token := _token_in_query(scope)):
             return send
-        cookie = SimpleCookie({_COOKIE: token}).output(header="").strip() + "; Path=/; HttpOnly; SameSite=Strict"
+        cookie = SimpleCookie({TOKEN_COOKIE: token}).output(header="").strip() + "; Path=/; HttpOnly; SameSite=Strict"
 
         async def with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -67,8 +66,8 @@ def _token_in_query(scope: Scope) -> str:
 
 
 def _token_in_cookie(headers: dict[str, str]) -> str:
-    ours = [part for part in headers.get("cookie", "").split(";") if part.strip().startswith(f"{_COOKIE}=")]
+    ours = [part for part in headers.get("cookie", "").split(";") if part.strip().startswith(f"{TOKEN_COOKIE}=")]
     try:
-        return str(SimpleCookie(ours[0].strip())[_COOKIE].value) if ours else ""
+        return str(SimpleCookie(ours[0].strip())[TOKEN_COOKIE].value) if ours else ""
     except (CookieError, KeyError):
         return ""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from simulator.backend.interface import Conversation, Inbound, Reply
 from simulator.engine.exchange import Exchange
 from simulator.engine.lookups import Lookups
+from simulator.engine.rounds import Rounds, Sealer
 from simulator.journal.redaction import Redactor
 from simulator.keyed import Keyed
 from simulator.profile.lookups import render
@@ -13,6 +14,9 @@ from simulator.profile.step import Script
 from simulator.protocol.jsonrpc import Json
 from simulator.scheduling.executors import Executors
 from simulator.scheduling.scheduler import Scheduler, Signal
+
+# The slot of `Rounds.answers` for the state of the server behind the rules. No step's slot lacks a `#`.
+_BEHIND = "behind"
 
 
 class StepsToRun(NamedTuple):
@@ -39,7 +43,9 @@ class BackendCall:
 class BackendCalls:
     """Implements `Interpreter` for the calls that it holds."""
 
-    def __init__(self, scheduler: Scheduler, keyed: Keyed, redactor: Redactor, executors: Executors) -> None:
+    def __init__(
+        self, scheduler: Scheduler, keyed: Keyed, redactor: Redactor, sealer: Sealer, executors: Executors
+    ) -> None:
         self.executors = executors
         self.by_number: dict[int, BackendCall] = {}
         # By tool, how often its work has been done.
@@ -48,6 +54,7 @@ class BackendCalls:
         self._scheduler = scheduler
         self._keyed = keyed
         self._redactor = redactor
+        self._sealer = sealer
 
     def render(self, request: Inbound, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         exchange = self.by_number[request.number].exchange
@@ -59,9 +66,27 @@ class BackendCalls:
             call.steps = StepsToRun(script, variables, done)
             self.wake(call)
 
+    def unwrap_round(self, request: Inbound) -> Inbound:
+        if (rounds := self._rounds_of(request)) is None:
+            return request
+        params = {key: value for key, value in request.params.items() if key not in ("requestState", "inputResponses")}
+        if _BEHIND in rounds.answers:
+            params |= rounds.answers[_BEHIND] | ({"inputResponses": rounds.fresh} if rounds.fresh else {})
+        return request.instead(request.message | {"params": params})
+
+    def wrap_round(self, request: Inbound, result: Json) -> Json:
+        if (rounds := self._rounds_of(request)) is None:
+            return result
+        rounds.answers[_BEHIND] = {key: result[key] for key in result.keys() & {"requestState"}}
+        return result | {"requestState": self._sealer.seal(request.method, request.params, rounds)}
+
     def executions(self, tool: str) -> int:
         return self.execution_counts.get(tool, 0)
 
     def wake(self, call: BackendCall) -> None:
         if call.changed is not None:
             self._scheduler.wake(call.changed)
+
+    def _rounds_of(self, request: Inbound) -> Rounds | None:
+        call = self.by_number.get(request.number)
+        return call.exchange.dialogue.rounds if call and call.exchange.dialogue else None

@@ -7,14 +7,15 @@ overtake one waits for its turn in the scheduler.
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from simulator.backend.interface import Conversation, Inbound, Reply, error_reply
+from simulator.backend.interface import Conversation, Inbound, RelayedReply, Reply, error_reply
 from simulator.engine.backend_calls import BackendCall, BackendCalls
+from simulator.engine.mishaps import ConversationMishaps, MishapDependencies
 from simulator.engine.negotiation import WATCHED_METHODS, Negotiation
 from simulator.engine.peers import Session
 from simulator.engine.plan import StreamReply
 from simulator.engine.registry import PeerRegistry
 from simulator.engine.unprompted import UnpromptedMessages
-from simulator.journal.entries import Execution, Unrecorded
+from simulator.journal.entries import UPSTREAM, Execution, Unrecorded
 from simulator.journal.origin import Origin
 from simulator.journal.store import Journal
 from simulator.protocol.jsonrpc import INTERNAL_ERROR, Json, RpcError
@@ -36,6 +37,7 @@ class EventSink:
     unprompted: UnpromptedMessages
     # The first calls that a recording did not hold, each as a sentence.
     misses: list[str]
+    for_mishaps: MishapDependencies
     # The conversation of all traffic with no session, once there has been some.
     sessionless: Conversation | None = None
     # The request that the backend is being handed at this moment.
@@ -51,6 +53,10 @@ class ConversationEvents:
         self._sink = sink
         self._session = session
         self._is_lost = False
+
+    @property
+    def mishaps(self) -> ConversationMishaps:
+        return ConversationMishaps(self._sink.for_mishaps, self._session, self.lost)
 
     def reply(self, to: Inbound, reply: Reply) -> None:
         sink = self._sink
@@ -104,10 +110,12 @@ class ConversationEvents:
         sink, session, self._is_lost = self._sink, self._session, True
         conversation = sink.sessionless if session is None else session.conversation
         for call in [each for each in sink.calls.by_number.values() if each.conversation is conversation]:
-            error = RpcError(INTERNAL_ERROR, f"The server behind the simulator is gone: {cause}", status=502)
-            self.reply(call.inbound, error_reply(call.exchange.message.id, error))
+            error = RpcError(INTERNAL_ERROR, f"The server behind the simulator is gone: {cause}")
+            self.reply(
+                call.inbound, RelayedReply(error_reply(call.exchange.message.id, error).message, 502, is_mishap=True)
+            )
         if session is not None:
-            sink.scheduler.soon(partial(sink.peers.end, session, cause))
+            sink.scheduler.soon(partial(self._expire, session, cause))
         elif conversation is not None:
             sink.sessionless = None
             conversation.close(cause)
@@ -121,6 +129,12 @@ class ConversationEvents:
         if len(sink.misses) < _MOST_MISSES:
             fields = sink.journal.redactor.entry(entry.as_json() | {"kind": entry.kind, "method": exchange.method}, b"")
             sink.misses.append(Unrecorded(**fields).sentence)
+
+    def _expire(self, session: Session, cause: str) -> None:
+        self._sink.peers.end(session, cause, UPSTREAM)
+        # An HTTP+SSE client learns of a lost session only by its stream's end.
+        if session.pipe is not None and session.pipe.transport == "sse":
+            session.pipe.channel.close("clean", UPSTREAM, connection=True)
 
     def _end_listen(self, call: BackendCall, opening: StreamReply, final: Reply) -> None:
         """End a listen stream with its final reply: in its turn, or if a rule is holding it shut, once it opens."""

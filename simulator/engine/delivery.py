@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from simulator.backend.interface import Reply, error_reply, result_reply
+from simulator.backend.interface import RelayedReply, Reply, error_reply, result_reply
+from simulator.engine import relayed
 from simulator.engine.errors import CausedByRule
 from simulator.engine.exchange import Exchange
 from simulator.engine.messenger import Messenger
@@ -63,10 +64,11 @@ class Delivery:
             self._send_as_planned(exchange, reply)
 
     def _send_as_planned(self, exchange: Exchange, reply: Reply) -> None:
-        plan, responder = exchange.plan, exchange.responder
-        if plan.is_withheld or exchange.phase == "cancelled":
+        is_withheld = exchange.plan.is_withheld or exchange.phase == "cancelled"
+        if is_withheld or (isinstance(reply, RelayedReply) and not relayed.prepare_response(exchange, reply)):
             exchange.advance("withhold")
             return
+        plan, responder = exchange.plan, exchange.responder
         message, original = reply.message, None
         if plan.rule is not None and (plan.patches or reply is not exchange.outcome or _has_lost_its_session(exchange)):
             original = self.original(exchange)
@@ -81,7 +83,7 @@ class Delivery:
         if isinstance(reply, StreamReply):
             self._open_stream(exchange, reply, message, original)
             return
-        payload = reply.body if reply.body is not None else b"" if message is None else encode(message)
+        payload = _payload(reply, message)
         out = Outgoing(payload, exchange, plan.rule, plan.framing)
         out.original, out.refused = original, reply.refused
         if isinstance(reply, BatchReply) and any(reply.members_refused):
@@ -108,6 +110,15 @@ class Delivery:
             out = self._messenger.prepare(message, exchange, plan.rule, plan.framing)
         out.original = original
         channel.send(out)
+
+
+def _payload(reply: Reply, message: Any) -> bytes:
+    """Return the bytes of a reply, whose message rules may have replaced."""
+    if reply.body is not None:
+        return reply.body
+    if isinstance(reply, RelayedReply) and reply.encoded is not None and message is reply.message:
+        return reply.encoded
+    return b"" if message is None else encode(message)
 
 
 def _has_lost_its_session(exchange: Exchange) -> bool:

@@ -42,6 +42,7 @@ class Dispatcher:
     def submit(self, exchange: Exchange, entry: Received, raw: bytes) -> None:
         """Journal an exchange that its transport has read, and run it as far as its first wait."""
         self.journal.write(entry, exchange, None, raw)
+        exchange.raw = raw
         self.rulebook.clients_seen.add((exchange.transport, exchange.era))
         if self.timers.watches_idleness and exchange.message.body is not None:
             self.timers.note_message(exchange.peer)

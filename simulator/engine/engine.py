@@ -18,6 +18,7 @@ from simulator.engine.firing import VerbDependencies
 from simulator.engine.gateway import Gateway
 from simulator.engine.intake import Intake
 from simulator.engine.messenger import Messenger
+from simulator.engine.mishaps import MishapDependencies
 from simulator.engine.negotiation import Negotiation
 from simulator.engine.offers import Offers
 from simulator.engine.peers import Session
@@ -65,7 +66,7 @@ class Engine:
         name: str = "default",
         seed: int = 0,
         manual: bool = False,
-        backend: BackendFactory = BuiltinServer,
+        backend: BackendFactory | None = None,
         executors: Executors = PLAIN_CALLS,
         survivors: ResetSurvivors | None = None,
         presence: Presence | None = None,
@@ -80,13 +81,13 @@ class Engine:
         self._survivors = survivors = survivors or ResetSurvivors(keyed)
         self.connections, self.errors, self.sealer = survivors.connections, survivors.errors, survivors.sealer
 
-        self.scheduler = scheduler = Scheduler(clock, self._report_error, manual=manual)
+        self.scheduler = scheduler = Scheduler(clock, self.report_error, manual=manual)
         self.journal = journal = Journal(name, scheduler.now)
         self.output = Output(journal, scheduler)
         self.gates = Gates(scheduler)
         self.uptime = Uptime(journal, scheduler)
         self.settings = LiveSettings(profile.settings)
-        self.rulebook = Rulebook(profile, keyed, executors.run_within, self._report_error)
+        self.rulebook = Rulebook(profile, keyed, executors.run_within, self.report_error)
 
         self.peers = peers = PeerRegistry(journal, scheduler, self.settings, survivors.session_ids)
         self.streams = EventStreams(journal, peers, self._trigger)
@@ -95,11 +96,12 @@ class Engine:
         self._clients = Clients(peers, self.pipes, pending, self.connections)
         messenger = Messenger(journal, self._trigger)
 
-        self._calls = calls = BackendCalls(scheduler, keyed, journal.redactor, executors)
+        self._calls = calls = BackendCalls(scheduler, keyed, journal.redactor, self.sealer, executors)
         negotiation = Negotiation(journal, scheduler, peers, self.streams)
         self.unprompted = UnpromptedMessages(messenger, peers, pending)
-        sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted, survivors.misses)
-        self._gateway = gateway = Gateway(backend(profile, keyed, calls), sink, self._run_definition)
+        for_mishaps = MishapDependencies(journal, scheduler, calls, self.pipes, messenger)
+        sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted, survivors.misses, for_mishaps)
+        self._gateway = gateway = Gateway((backend or BuiltinServer)(profile, keyed, calls), sink, self._run_definition)
         self.offers = Offers(self.settings, gateway, peers)
         delivery = Delivery(self.settings, messenger, gateway.preview)
 
@@ -129,7 +131,7 @@ class Engine:
             sealer=self.sealer,
             pending=pending,
             delivery=delivery,
-            report_error=self._report_error,
+            report_error=self.report_error,
         )
         self.intake = Intake(peers)
         batches = Batches(self.intake, self.dispatcher, scheduler)
@@ -177,6 +179,7 @@ class Engine:
                 faker=faker,
                 earlier_sessionless_clients=self._survivors.had_sessionless_clients or None,
                 past_dropped=past_dropped or None,
+                has_upstream=profile.has_upstream or None,
             )
         )
         for rule in profile.rules:
@@ -261,7 +264,7 @@ class Engine:
         if exchange.method == "initialize" and exchange.session is not None:
             self.peers.discard_unless_kept(exchange.session)
 
-    def _report_error(self, error: Exception, origin: Origin = NO_CLIENT) -> None:
+    def report_error(self, error: Exception, origin: Origin = NO_CLIENT) -> None:
         """Make our own bug, or one in a user's Python tool, loud. It must never pass for a scripted fault."""
         text = "".join(traceback.format_exception(error))
         self.journal.write(InternalError(error=repr(error), traceback=text), origin)

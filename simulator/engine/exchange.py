@@ -44,6 +44,9 @@ class Exchange(RuleContext):
     # Why it is not a well-formed message. No `method` rule sees one that has this.
     refusal: RpcError | None = None
 
+    # Its message as the client wrote it.
+    raw: bytes | None = None
+
     phase: Phase = "received"
     plan: ReplyPlan = UNSCRIPTED
     # What came of the endpoint's work, which is done at most once, however often the exchange is answered.

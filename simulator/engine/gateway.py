@@ -49,6 +49,7 @@ class Gateway:
         inbound = _inbound(exchange)
         if inbound.method is None and exchange.peer is not None:
             inbound.message = request_ids.for_backend(exchange.peer, inbound.message)
+            inbound.data = inbound.data if inbound.message is exchange.message.body else None
         self.conversation(exchange.session).receive(inbound)
 
     def request(self, exchange: Exchange, session: Session | None) -> Reply | Work[Reply]:
@@ -152,4 +153,5 @@ def _inbound(exchange: Exchange) -> Inbound:
         exchange.era,
         exchange.http.headers,
         exchange.revision if isinstance(exchange.peer, AnonymousClients) else None,
+        exchange.raw,
     )

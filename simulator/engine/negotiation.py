@@ -74,7 +74,7 @@ class Negotiation:
         is_kept = session.is_reachable
         # A revision that this release does not know is most like the newest that it does.
         exchange.revision = revision = REVISIONS.get(name) or REVISIONS[of_era("handshake")[0]]
-        session.terms = Terms(revision, capabilities, exchange.message.params["capabilities"])
+        session.terms = Terms(revision, name, capabilities, exchange.message.params["capabilities"])
         session.status = "ready" if session.has_sent_initialized else "open"
         session.subscriptions.lists = _announced_lists(capabilities)
         if (pipe := session.pipe) is not None:

@@ -26,6 +26,8 @@ class Terms(NamedTuple):
     """What a handshake negotiated, as its request and its reply show it."""
 
     revision: Revision
+    # As the reply named it. An upstream may know a revision that this release does not.
+    version: str
     server_capabilities: Json
     client_capabilities: Json
 

@@ -1,6 +1,6 @@
 """Finds the way to a client for what a backend says besides its replies."""
 
-from simulator.backend.interface import Reply, result_reply
+from simulator.backend.interface import RelayedReply, Reply, result_reply
 from simulator.engine import request_ids
 from simulator.engine.context import RuleContext
 from simulator.engine.exchange import Exchange
@@ -8,6 +8,7 @@ from simulator.engine.messenger import Messenger
 from simulator.engine.peers import ListenStream, Pipe, Session
 from simulator.engine.pending import PendingExchanges
 from simulator.engine.registry import PeerRegistry
+from simulator.journal.entries import UPSTREAM
 from simulator.output.outgoing import Outgoing
 from simulator.profile.settings import Settings
 from simulator.protocol.jsonrpc import Json, encode, notification
@@ -75,5 +76,6 @@ class UnpromptedMessages:
     def end_listen(self, exchange: Exchange, reply: Reply) -> None:
         """Send the final reply of a `subscriptions/listen`, and close its stream."""
         if exchange.phase == "streaming":
-            exchange.responder.channel.send(Outgoing(encode(reply.message), exchange))
+            is_mishap = isinstance(reply, RelayedReply) and reply.is_mishap
+            exchange.responder.channel.send(Outgoing(encode(reply.message), exchange, UPSTREAM if is_mishap else None))
             self._pending.end_stream(exchange)

@@ -18,6 +18,10 @@ FORMAT = 1
 # Whose replies can no longer arrive: this entry's request, all that its session awaits, or everyone's.
 CutScope: TypeAlias = Literal["request", "session", "server"]
 
+UpstreamEventName: TypeAlias = Literal["stderr", "exited", "cut", "refused", "failed", "unanswered"]
+# A writer gives this in place of a rule's name for what the upstream caused. It is stored as `upstream: true`.
+UPSTREAM = "\0upstream"
+
 ENTRY_TYPES: dict[str, type["Entry"]] = {}
 
 
@@ -39,6 +43,8 @@ class Entry:
     exchange: int | None = None
     method: str | None = None
     rule: str | None = None
+    # True if the real server behind the rules caused it. It then names no rule.
+    upstream: bool | None = None
     # The rest are there only if the entry holds bytes from the wire.
     type: MessageType | None = None
     message: Any = None
@@ -65,6 +71,11 @@ class Entry:
 
     def __repr__(self) -> str:
         return f"{self.__class__.__name__}({self.__dict__})"
+
+    @property
+    def is_fault(self) -> bool:
+        """True if a rule or the upstream caused it, and so neither the correct server nor the client."""
+        return self.rule is not None or bool(self.upstream)
 
     @property
     def has_message(self) -> bool:
@@ -118,6 +129,8 @@ class Start(Entry, kind="start"):
     earlier_sessionless_clients: bool | None = None
     # True if it stands in for a server that gave way, whose clients may go on from what this journal never saw.
     past_dropped: bool | None = None
+    # True if a real server stands behind the rules.
+    has_upstream: bool | None = None
 
 
 class Truncated(Start, kind="truncated"):
@@ -304,6 +317,14 @@ class ListenerEvent(Entry, kind="listener"):
 
     event: Literal["down", "up"]
     connections: Literal["refused", "reset"] | None = None
+
+
+class UpstreamEvent(Entry, kind="upstream"):
+    """The real server behind the rules did something that no message shows."""
+
+    event: UpstreamEventName
+    detail: str
+    cut: CutScope | None = None
 
 
 class ClockAdvanced(Entry, kind="clock"):

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from simulator import limits
-from simulator.journal.entries import Entry, Start, Truncated, shared_copy
+from simulator.journal.entries import UPSTREAM, Entry, Start, Truncated, shared_copy
 from simulator.journal.origin import NO_CLIENT, Origin
 from simulator.journal.redaction import Redactor
 from simulator.protocol.jsonrpc import Json, decode, encode, type_of
@@ -93,7 +93,8 @@ class Journal:
             "session": session,
             "exchange": exchange,
             "method": method,
-            "rule": rule,
+            "rule": None if rule == UPSTREAM else rule,
+            "upstream": rule == UPSTREAM or None,
         }
         entry |= {key: value for key, value in about.items() if value is not None}
         own_fields: Json = decode(packed)

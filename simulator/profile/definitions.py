@@ -12,6 +12,7 @@ from simulator.profile.results import Results, is_results, parse_recorded_call
 from simulator.profile.step import Script, StepParser, Trait
 from simulator.profile.values import show
 from simulator.protocol.jsonrpc import Json
+from simulator.protocol.methods import is_safe_to_repeat
 
 SECTIONS = tuple(SIMULATOR_KEYS)
 
@@ -39,9 +40,7 @@ class Definition:
 
     @cached_property
     def is_safe_to_repeat(self) -> bool:
-        """Whether a tool's annotations say that it is read-only or idempotent."""
-        hints = self.listed.get("annotations")
-        return isinstance(hints, dict) and True in (hints.get("readOnlyHint"), hints.get("idempotentHint"))
+        return is_safe_to_repeat(self.listed)
 
     @cached_property
     def has_non_object_output(self) -> bool:

@@ -29,7 +29,12 @@ class _Claim(NamedTuple):
 
 
 def merge(
-    chains: Sequence[list[Layer]], overrides: Mapping[str, Any], parser: StepParser, *, for_drive: bool = False
+    chains: Sequence[list[Layer]],
+    overrides: Mapping[str, Any],
+    parser: StepParser,
+    *,
+    for_drive: bool = False,
+    has_upstream: bool = False,
 ) -> Profile:
     """With `for_drive`, `healthy`'s definitions stay even beside a user's own server, if the drive may call them."""
     params = [_params(chain, overrides) for chain in chains]
@@ -39,7 +44,7 @@ def merge(
             hint = suggest(name, known) or "; the profile has no parameters"
             raise ProfileError(f"--set {name}", f"unknown parameter {show(name)}{hint}")
     hides_healthy = _replaces_healthy(chains) and not (for_drive and _drives_healthy(chains))
-    merger = _Merger(parser, hides_healthy=hides_healthy)
+    merger = _Merger(parser, hides_healthy=hides_healthy, has_upstream=has_upstream)
     sources = [layer.source for chain in chains for layer in chain if not layer.source.is_bundled]
     texts = {source.document.where.rpartition(":")[0]: source.text for source in sources}
     for chain, values in zip(chains, params, strict=True):
@@ -88,7 +93,8 @@ def _params(chain: list[Layer], overrides: Mapping[str, Any]) -> LocatedDict:
 
 
 class _Merger:
-    def __init__(self, parser: StepParser, *, hides_healthy: bool) -> None:
+    def __init__(self, parser: StepParser, *, hides_healthy: bool, has_upstream: bool) -> None:
+        self._has_upstream = has_upstream
         self._hides_healthy = hides_healthy
         # The definitions of `healthy`, if they are hidden. One is used only where a failure edits it.
         self._hidden: dict[str, Edits] = {section: {} for section in SECTIONS}
@@ -120,10 +126,10 @@ class _Merger:
             if identity not in self._applied:
                 self._applied[identity] = document
                 self._add_settings(written, identity, document.get("server"))
-                if self._hides_healthy and _is_healthy(layer):
-                    self._hidden = {each: parse_section(each, document[each], "", self._parser) for each in SECTIONS}
-                else:
+                if not (_is_healthy(layer) and (self._hides_healthy or self._has_upstream)):
                     self._add_sections(document, identity, inherits_hidden=any(map(_is_healthy, chain)))
+                elif not self._has_upstream:
+                    self._hidden = {each: parse_section(each, document[each], "", self._parser) for each in SECTIONS}
                 self._add_rules(document, layer, identity, own_rules)
             own_rules.update(name for name, claim in self._rules.items() if claim.layer == identity)
             if layer.source.identity == top.source.identity:
@@ -159,7 +165,7 @@ class _Merger:
                 if inherits_hidden:
                     self._reveal(section, key)
                 is_known = key in self._sections[section] or (section, key) in self._claims
-                if definition is None and not is_known:
+                if definition is None and not (is_known or self._has_upstream):
                     hint = suggest(key, self._sections[section])
                     raise ProfileError(place_of(written, key), f"no inherited {show(key)} to remove{hint}")
                 self._claim((section, key), definition, layer, place_of(written, key, where))
@@ -207,8 +213,22 @@ class _Merger:
         settings = self._settings.with_changes(Settings.model_construct(versions=versions))
         rules = tuple(claim.value for claim in self._rules.values())
         steps = tuple(self._parser.parsed)
+        removed = {
+            section: frozenset(key for each, key in self._claims if each == section) - definitions.keys()
+            for section, definitions in self._sections.items()
+        }
         return Profile(
-            tuple(self._parts), params, settings, self._sections, rules, steps, self._drive, file_digest, notes
+            parts=tuple(self._parts),
+            params=params,
+            settings=settings,
+            sections=self._sections,
+            rules=rules,
+            steps=steps,
+            written_drive=self._drive,
+            digest=file_digest,
+            reading_notes=notes,
+            has_upstream=self._has_upstream,
+            removed=removed,
         )
 
     def _check_parts(self) -> None:

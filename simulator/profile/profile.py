@@ -1,6 +1,6 @@
 """A loaded profile: every layer merged, every parameter filled in. It is never changed afterwards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +82,10 @@ class Profile:
     digest: str
     # What reading the user's files found that may not be what was meant.
     reading_notes: tuple[str, ...] = ()
+    # True if it was loaded to lie over a real server, and so without the definitions of `healthy`.
+    has_upstream: bool = False
+    # By section, the names that it sets to null.
+    removed: dict[str, frozenset[str]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -47,6 +47,12 @@ def advertises(capabilities: Json, capability: str, flag: str | None = None) -> 
     return isinstance(settings, dict) and settings.get(flag) is True
 
 
+def is_safe_to_repeat(tool: Json) -> bool:
+    """Return whether a tool's annotations say that it is read-only or idempotent."""
+    hints = tool.get("annotations")
+    return isinstance(hints, dict) and True in (hints.get("readOnlyHint"), hints.get("idempotentHint"))
+
+
 def subject_of(method: str | None, params: Any) -> str | None:
     """Return the name or URI of the tool, prompt or resource that a message is about, or None."""
     subject = params.get(SUBJECT.get(method or "")) if isinstance(params, dict) else None

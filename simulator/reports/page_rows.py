@@ -18,6 +18,7 @@ from simulator.journal.entries import (
     SubscriptionEvent,
     TurnedAway,
     Unsent,
+    UpstreamEvent,
     read_entry,
 )
 from simulator.journal.index import ExchangeRecord, JournalIndex
@@ -26,11 +27,11 @@ from simulator.reports.session_cards import session_cards
 from simulator.reports.terminal import escape_controls
 from simulator.reports.timeline import Description, describe
 
-_COPIED_FIELDS = ("seq", "time", "kind", "transport", "exchange", "type", "event", "status", "rule")
+_COPIED_FIELDS = ("seq", "time", "kind", "transport", "exchange", "type", "event", "status", "rule", "upstream")
 _NO_SESSION_LANE = 0
 _Delivered = Received | Sent
 _Lost = Unsent | TurnedAway
-_Event = SessionEvent | ListenerEvent | ProcessEvent | SubscriptionEvent
+_Event = SessionEvent | ListenerEvent | ProcessEvent | SubscriptionEvent | UpstreamEvent
 _FATAL_EVENTS = ("expired", "down", "exited", "dropped")
 _LONGEST_LABEL = 220
 _ENTRY_BYTES = 128 * 1024
@@ -99,7 +100,9 @@ def _lane(entry: Entry, exchange: ExchangeRecord | None) -> int | None:
 def _tone(entry: Entry, description: Description) -> str:
     if description.is_error or isinstance(entry, _Lost):
         return "bad"
-    if entry.rule is not None:
+    if entry.upstream and "stderr" in (entry.as_json().get("event"), entry.as_json().get("channel")):
+        return "plain"
+    if entry.is_fault:
         return "bad" if isinstance(entry, _Event) and entry.event in _FATAL_EVENTS else "fault"
     return "client" if isinstance(entry, Received) else "server" if isinstance(entry, Sent) else "plain"
 

@@ -26,6 +26,7 @@ from simulator.journal.entries import (
     TurnedAway,
     Unrecorded,
     Unsent,
+    UpstreamEvent,
     read_entry,
 )
 from simulator.protocol.jsonrpc import Json, encode
@@ -85,10 +86,12 @@ def describe(entry: Entry) -> Description:
             return Description(" x", _loss_label("turned away,", _request_label(entry), entry.reason), "yellow")
         case Unrecorded():
             return Description("**", Label(detail=f"NOT RECORDED: {entry.reason}"), "bold red", is_error=True)
+        case UpstreamEvent(event="stderr"):
+            return Description(" *", Label(subject="stderr:", detail=entry.detail), "dim")
         case InternalError():
             return Description("**", Label(detail=f"SIMULATOR ERROR {entry.error}"), "bold red", is_error=True)
     if (event := _event_text(entry)) is not None:
-        return Description(" *", Label(detail=event), "dim" if entry.rule is None else "yellow")
+        return Description(" *", Label(detail=event), "yellow" if entry.is_fault else "dim")
     text = f"session {entry.event}" if isinstance(entry, SessionEvent) else entry.kind
     return Description(" *", Label(detail=text), "dim", is_routine=True)
 
@@ -120,6 +123,8 @@ def _format_line(entry: Entry, description: Description, colour: bool, with_serv
     server = f"{escape_controls(entry.server)} " if with_server else ""
     margin = paint(f"{entry.time:9.3f} {server}{session:<3}", "dim", colour)
     text = paint(f"{description.mark} {escape_controls(description.text, _LONGEST_LINE)}", description.style, colour)
+    if entry.upstream:
+        return f"{margin} {text}  {paint('(the upstream)', 'bold magenta', colour)}"
     rule = "" if entry.rule is None else paint(f"  [{escape_controls(entry.rule)}]", "bold yellow", colour)
     return f"{margin} {text}{rule}"
 
@@ -150,14 +155,14 @@ def _describe_sent(entry: Sent) -> Description:
             label = Label(subject="stderr:", detail=str(label))
         if status and (entry.status != 200 or not any(label)):
             label = label._replace(status=status)
-    elif entry.rule is None and (entry.status or 0) < 300:
+    elif not entry.is_fault and (entry.status or 0) < 300:
         label = Label(status) if status else Label(detail="an event with no data")
         return Description("<-", label, "dim", is_routine=True)
     else:
         retry = "" if entry.retry is None else f", and retry {entry.retry}"
         label = Label(status) if status else Label(detail=f"an event with no data{retry}")
     is_error = (entry.status or 0) >= 400 or (isinstance(entry.message, dict) and "error" in entry.message)
-    return Description("<-", label, "red" if is_error else "green" if entry.rule is None else "yellow", is_error)
+    return Description("<-", label, "red" if is_error else "yellow" if entry.is_fault else "green", is_error)
 
 
 def _message_label(entry: Entry) -> Label:
@@ -208,7 +213,8 @@ def _event_text(entry: Entry) -> str | None:
         case Start() if entry.past_dropped:
             return f"started again with {entry.profile}, seed {entry.seed}, after giving way at a limit"
         case Start():
-            return "; ".join([f"started with {entry.profile}, seed {entry.seed}", *(entry.notes or ())])
+            place = " in front of an upstream" if entry.has_upstream else ""
+            return "; ".join([f"started with {entry.profile}{place}, seed {entry.seed}", *(entry.notes or ())])
         case SessionEvent() if entry.event != "opened":
             return f"session {entry.event} ({entry.cause})"
         case StreamEvent():
@@ -227,6 +233,8 @@ def _event_text(entry: Entry) -> str | None:
             return f"the server is {entry.event}{connections}"
         case DriveAction(event="began"):
             return " ".join(filter(None, ("the drive says:", entry.action, entry.target)))
+        case UpstreamEvent():
+            return entry.detail
         case ClockAdvanced():
             return f"the clock moves on by {entry.by}"
     return None

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simulator.catalogue.loading import load_rule, load_steps
 from simulator.engine.engine import Engine
@@ -23,6 +23,9 @@ from simulator.runtime.time_limit import run_within
 from simulator.scheduling.executors import Executors
 from simulator.scheduling.presence import Presence
 
+if TYPE_CHECKING:
+    from simulator.runtime.upstream.upstream import Upstream
+
 _ENTRIES_IN_A_TIMEOUT = 40
 _EXECUTORS = Executors(run_within=run_within)
 _MOVES_PER_TURN = 500
@@ -35,12 +38,20 @@ class ControlError(Exception):
 
 class ServerHandle:
     def __init__(
-        self, name: str, profile: Profile, *, seed: int = 0, manual: bool = False, executors: Executors = _EXECUTORS
+        self,
+        name: str,
+        profile: Profile,
+        *,
+        seed: int = 0,
+        manual: bool = False,
+        executors: Executors = _EXECUTORS,
+        upstream: "Upstream | None" = None,
     ) -> None:
         self.name = name
         self.profile = profile
         self.seed = seed
         self.manual = manual
+        self.upstream = upstream
         self.is_made_on_first_use = False
         self.presence = Presence(monotonic_ns, may_rest=not manual)
         self._executors = executors
@@ -62,6 +73,7 @@ class ServerHandle:
             name=self.name,
             seed=self.seed,
             manual=self.manual,
+            backend=self.upstream.backend if self.upstream else None,
             survivors=survivors,
             presence=self.presence,
             executors=self._executors,
@@ -72,6 +84,8 @@ class ServerHandle:
     def start(self, *, past_dropped: bool = False) -> None:
         self.presence.touch()
         self.engine.on_error = self.on_error
+        if self.upstream is not None:
+            self.upstream.on_error = self.engine.report_error
         self.engine.journal.redactor.add_names(self.secret_names)
         self.engine.uptime.on_change = self.on_availability
         self.engine.start(over_http=True, began=unix_time(), faker=faker_release(), past_dropped=past_dropped)

@@ -60,7 +60,9 @@ class Service:
         return f"{self._ports()[0].origin}/mcp"
 
     async def start(self) -> None:
-        """Accept connections on the bound ports, and start the default server."""
+        """Accept connections on the bound ports, and start the default server. Its upstream may raise UpstreamError."""
+        if self.default.upstream is not None:
+            self.default.upstream.start_on_this_loop()
         if self._gate is None:
             await load_event_streams()
         for port in self._ports():
@@ -72,6 +74,8 @@ class Service:
         self.hub.stop()
         for port in self._ports():
             await port.close()
+        if self.default.upstream is not None:
+            await self.default.upstream.stop_on_this_loop()
         end_child()
 
     def _ports(self) -> list[HttpPort]:

@@ -10,9 +10,11 @@ from simulator.engine.responders import Responder
 from simulator.journal.entries import ProcessEvent, Received
 from simulator.output.channel import Channel
 from simulator.output.wire import ProcessControl, Wire
-from simulator.scheduling.scheduler import Work
+from simulator.profile.values import MILLISECOND, SECOND
+from simulator.scheduling.scheduler import Pause, Work
 
 SIGTERM_STATUS = 143
+_POLL = 10 * MILLISECOND
 
 
 class Launch:
@@ -107,6 +109,15 @@ class Launch:
         for match in engine.rulebook.matching("event", event, context):
             self._process.control.linger()
             yield from engine.runner.run_to_end(match, context)
+        if event == "stdin_closed" and engine.profile.has_upstream:
+            yield from self._let_upstream_finish()
         if event == "sigterm":
             engine.unprompted.say_goodbye(engine.settings.server, self._process)
         engine.pipes.exit(self._process, status or int(self._has_dropped_output), None)
+
+    def _let_upstream_finish(self) -> Work[None]:
+        """Wait a while for the replies that are on their way, which the upstream alone would have written too."""
+        for _ in range(limits.UPSTREAM_FINISH_SECONDS * SECOND // _POLL):
+            if not any(each.phase == "working" for each in self._engine.pending.of_client(self._process)):
+                return
+            yield Pause(duration=_POLL)

@@ -136,7 +136,7 @@ def _check_version_header(exchange: Exchange, settings: Settings) -> None:
     """Refuse a version that is not offered, unless the session negotiated it while it still was."""
     version, session = (exchange.http.headers or {}).get(_VERSION), exchange.session
     offered = settings.by_era["handshake"]
-    if version is None or version in offered or (session and session.terms and session.terms.revision.name == version):
+    if version is None or version in offered or (session and session.terms and session.terms.version == version):
         return
     raise intake.invalid(f"Bad request: MCP-Protocol-Version must be one of {', '.join(offered)}")
 

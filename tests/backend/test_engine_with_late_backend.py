@@ -193,9 +193,8 @@ def test_a_lost_conversation_fails_its_calls_and_ends_its_session_with_no_rule_t
     [sent] = bench.journal(kind="sent", method="tools/call", session=1, type="response")
     assert "it exited with status 3" in call.error["message"]
     assert ("rule" in sent, others_call.text) == (False, "b")
-    assert [(each["event"], each["session"]) for each in bench.journal(cause="it exited with status 3")] == [
-        ("ended", 1)
-    ]
+    [loss] = bench.journal(kind="session", cause="it exited with status 3")
+    assert (loss["event"], loss["session"], loss["upstream"], "rule" in loss) == ("expired", 1, True, False)
     assert client.conversation.closed == ["it exited with status 3"]
 
 

@@ -30,7 +30,10 @@ NODE_PACKAGES = {
     "ai-sdk": ["@ai-sdk/mcp@2.0.108"],
     "conformance": ["@modelcontextprotocol/conformance@0.2.0-alpha.12"],
     "dockerfile-linter": ["dockerfile-utils@0.16.3"],
-    "peers": ["@modelcontextprotocol/server-everything@2026.8.31", "@copilotkit/aimock@1.44.0"],
+    "peers": [
+        *(f"@modelcontextprotocol/server-{name}@2026.8.31" for name in ("everything", "filesystem", "memory")),
+        "@copilotkit/aimock@1.44.0",
+    ],
 }
 CONDA_PACKAGES = {"tools": ["nodejs=22", "actionlint=1.7.12"]}
 BROWSERS = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")

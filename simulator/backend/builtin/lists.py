@@ -22,10 +22,10 @@ def page(call: Call, method: str, offer: Offer, revision: Revision) -> Json:
     section, key, place = LISTS[method]
     definitions = offer.sections[section]
     positions = definitions.templates if key == "resourceTemplates" else definitions.concrete
-    start = _offset(key, call.params["cursor"]) if call.params.get("cursor") is not None else 0
+    start = offset_of(key, call.params["cursor"]) if call.params.get("cursor") is not None else 0
     end = start + (offer.settings.page_size or len(positions))
     entries = [_entry(call, offer, definitions, position, place, revision) for position in positions[start:end]]
-    return {key: entries} | ({"nextCursor": _cursor(key, end)} if end < len(positions) else {})
+    return {key: entries} | ({"nextCursor": cursor_at(key, end)} if end < len(positions) else {})
 
 
 def _entry(
@@ -40,15 +40,15 @@ def _entry(
     return entry
 
 
-def _cursor(key: str, offset: int) -> str:
+def cursor_at(key: str, offset: int) -> str:
     return base64.urlsafe_b64encode(f"{key}:{offset}".encode()).decode()
 
 
-def _offset(key: str, cursor: object) -> int:
+def offset_of(key: str, cursor: object) -> int:
     try:
         offset = int(base64.urlsafe_b64decode(str(cursor)).partition(b":")[2])
     except ValueError:
         offset = 0
-    if offset <= 0 or _cursor(key, offset) != cursor:
+    if offset <= 0 or cursor_at(key, offset) != cursor:
         raise RpcError(INVALID_PARAMS, "Invalid cursor")
     return offset

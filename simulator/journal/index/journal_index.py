@@ -22,6 +22,7 @@ from simulator.journal.entries import (
     Truncated,
     TurnedAway,
     Unrecorded,
+    UpstreamEvent,
     read_entry,
 )
 from simulator.journal.index.attribution import Attribution
@@ -122,7 +123,7 @@ class JournalIndex:
         match entry:
             case Sent():
                 outcomes.note_sent(entry, exchange)
-                if entry.rule is not None or entry.type == "request":
+                if entry.is_fault or entry.type == "request":
                     self._add_unusual_sent(entry)
             case Received() | TurnedAway():
                 self._add_exchange(entry)
@@ -132,6 +133,8 @@ class JournalIndex:
                 if entry.changed is not None:
                     self.changes.append(entry)
                 outcomes.note_step(entry, exchange)
+            case UpstreamEvent() if exchange is not None:
+                outcomes.note_upstream(entry, exchange)
             case Disconnected() if exchange is not None:
                 outcomes.note_hang_up(entry, exchange)
             case StreamEvent(event="closed") if exchange is not None:

@@ -16,6 +16,7 @@ from simulator.journal.entries import (
     StreamEvent,
     SubscriptionEvent,
     TurnedAway,
+    UpstreamEvent,
 )
 from simulator.journal.index.attribution import Attribution
 from simulator.journal.index.payloads import LAST_EVENT_ID, SESSION_HEADER, as_object, listened_uris
@@ -96,6 +97,10 @@ class Outcomes:
         elif entry.cut == "server":
             self.cut_everything(entry)
 
+    def note_upstream(self, entry: UpstreamEvent, exchange: ExchangeRecord) -> None:
+        if entry.cut == "request":
+            _cut(exchange, entry)
+
     def cut_everything(self, entry: Entry) -> None:
         """Mark every request that is still owed a reply as cut off by that entry."""
         self._cut_owed(entry, list(self._owed))
@@ -118,7 +123,7 @@ class Outcomes:
     def note_process(self, entry: ProcessEvent) -> None:
         self._attribution.pipe_of(entry).events.setdefault(entry.event, entry)
         if entry.event != "launched":
-            self._end_pipe(entry, by_server=entry.rule is not None)
+            self._end_pipe(entry, by_server=entry.is_fault)
 
     def note_session_event(self, entry: SessionEvent) -> None:
         if (session := self._attribution.session_of(entry)) is None:
@@ -224,7 +229,7 @@ def _end_channel(conversation: ConversationRecord, entry: Entry) -> None:
     """Record the end of a channel. On stdio and HTTP+SSE, a session is lost with the pipe that a rule ends."""
     conversation.channel_ends.append(entry)
     ends_pipe = conversation.client.transport != "http" and isinstance(entry, ProcessEvent | StreamEvent)
-    if ends_pipe and entry.rule is not None:
+    if ends_pipe and entry.is_fault:
         _note_loss(conversation, entry)
 
 

@@ -93,7 +93,11 @@ function causeOf(row) {
   const isMessage = row.kind === "sent" || row.kind === "received";
   const rule = el("b", {}, visible(row.rule ?? ""));
   const cause = row.rule === "control" ? "Caused through the control API." : ["Caused by the rule ", rule, "."];
-  return [!isMessage && el("p", {}, row.text), "rule" in row && el("p.cause", {}, cause)];
+  return [
+    !isMessage && el("p", {}, row.text),
+    "rule" in row && el("p.cause", {}, cause),
+    row.upstream && el("p.cause", {}, "The upstream server did this, and no rule."),
+  ];
 }
 
 function messagePart(row, message, original) {

@@ -69,16 +69,16 @@ class StdioServer:
         launch = Launch(engine, self._stdout, self._stderr, self)
         signal.signal(signal.SIGTERM, lambda *_: self._on_sigterm(launch))
         signal.signal(signal.SIGINT, lambda *_: self._on_interrupt())
-        self._run_turn(partial(engine.start, over_http=False, began=time.time(), faker=faker_release()))
-        self._run_turn(launch.begin)
+        self.run_turn(partial(engine.start, over_http=False, began=time.time(), faker=faker_release()))
+        self.run_turn(launch.begin)
         threading.Thread(target=self._read_stdin, args=(launch, Preloader(engine.profile)), daemon=True).start()
         while self._exit_status is None:
             self._wait_and_run(engine)
-        # Held for good: the reader must not start a turn while the process ends.
-        self._lock.acquire()
-        if self._failure is not None:
-            raise self._failure
-        return self._exit_status
+        # Another thread's turn may be under way. None begins once there is a status.
+        with self._lock:
+            if self._failure is not None:
+                raise self._failure
+            return self._exit_status
 
     def write_stderr(self, text: str) -> None:
         """Queue a message of the simulator's own on stderr, in order with what the profile writes there."""
@@ -98,10 +98,10 @@ class StdioServer:
     def _read_stdin(self, launch: Launch, preloader: Preloader) -> None:
         while data := descriptors.read_stdin():
             preloader.wait_for_needs_of(data)
-            self._run_turn(launch.feed, data)
+            self.run_turn(launch.feed, data)
             # Only now, or it would compete with the first reply.
             preloader.start()
-        self._run_turn(launch.stdin_closed)
+        self.run_turn(launch.stdin_closed)
 
     def _wait_and_run(self, engine: Engine) -> None:
         """Wait for a posted callback, the alarm or the end of lingering, and act on whichever comes."""
@@ -111,18 +111,18 @@ class StdioServer:
         ]
         with suppress(Empty):
             if (action := self._inbox.get(timeout=max(0, min(moments) - time.monotonic()))) is not _do_nothing:
-                self._run_turn(action)
+                self.run_turn(action)
         if self._linger_until is not None and time.monotonic() >= self._linger_until:
             self._exit_status = SIGTERM_STATUS if self._was_signalled else 0
         elif self._alarm_at is not None and time.monotonic() >= self._alarm_at:
-            self._run_turn(self._run_due_timers, engine)
+            self.run_turn(self._run_due_timers, engine)
 
     def _run_due_timers(self, engine: Engine) -> None:
         self._alarm_at = None
         engine.scheduler.tick()
 
-    def _run_turn(self, action: Callable[..., None], *arguments: object) -> None:
-        """Call into the engine under the lock, then flush its output. An exception ends the launch."""
+    def run_turn(self, action: Callable[..., None], *arguments: object) -> None:
+        """From any thread, call into the engine under the lock, then flush its output. An exception ends the launch."""
         with self._lock:
             if self._exit_status is not None:
                 return

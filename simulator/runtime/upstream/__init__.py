@@ -1,0 +1,1 @@
+"""The I/O behind `--upstream`: its processes, and its HTTP connections."""
