@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { start } from "mcp-simulator";
+
 import { Shop } from "./shop.js";
-import { startServer } from "./simulator.js";
 
 async function connected(t, server) {
   const shop = new Shop(server.url);
@@ -12,18 +13,18 @@ async function connected(t, server) {
 }
 
 test("places an order once, though the session was lost", async (t) => {
-  const server = await startServer();
+  const server = await start("healthy", { test: t });
   const shop = await connected(t, server);
   await server.do("expire_sessions");
 
   assert.match(await shop.call("create_order", { item: "lamp" }), /lamp/);
 
-  assert.equal((await server.status()).executions.create_order, 1);
+  assert.equal(await server.executions("create_order"), 1);
   await server.assertClientOk();
 });
 
 test("survives half an hour of silence", async (t) => {
-  const server = await startServer({ profile: "session-expiry:idle", params: { idle: "30m" }, clock: "manual" });
+  const server = await start("session-expiry:idle", { params: { idle: "30m" }, clock: "manual", test: t });
   const shop = await connected(t, server);
   await server.advance("31m");
 
@@ -35,7 +36,7 @@ test("survives half an hour of silence", async (t) => {
 
 test("tells the server when the user gives up on a call", async (t) => {
   const rules = [{ when: { method: "tools/call" }, do: [{ hold: "busy" }] }];
-  const server = await startServer({ profile: { rules } });
+  const server = await start({ rules }, { test: t });
   const shop = await connected(t, server);
   const user = new AbortController();
 
@@ -46,6 +47,6 @@ test("tells the server when the user gives up on a call", async (t) => {
   await assert.rejects(call);
   await server.waitFor({ kind: "cancelled", timeout: "30s" });
   await server.do({ release: "busy" });
-  assert.deepEqual((await server.status()).executions, {});
+  assert.equal(await server.executions("create_order"), 0);
   await server.assertClientOk();
 });

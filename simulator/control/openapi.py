@@ -36,10 +36,7 @@ class Verdict(BaseModel):
 
 def add_types(document: Json) -> Json:
     """Give the responses that hold entries or verdicts their schemas, and return the document."""
-    verdict = Verdict.model_json_schema()
-    for optional in ("incomplete", "explanation"):
-        del verdict["properties"][optional]["default"]
-    document["components"]["schemas"] |= {"Verdict": verdict, **_entry_schemas()}
+    document["components"]["schemas"] |= record_schemas()
     entry = _reference("JournalEntry")
     for verb, call, schema in (
         ("post", "do", {"type": "array", "items": entry}),
@@ -50,6 +47,15 @@ def add_types(document: Json) -> Json:
         operation = document["paths"][f"/control/servers/{{server}}/{call}"][verb]
         operation["responses"]["200"]["content"]["application/json"]["schema"] = schema
     return document
+
+
+def record_schemas() -> Json:
+    """Return, by name, the schemas of a verdict and of journal entries."""
+    verdict = Verdict.model_json_schema()
+    # A generator would take a field with a default to be always there.
+    for optional in ("incomplete", "explanation"):
+        del verdict["properties"][optional]["default"]
+    return {"Verdict": verdict, **_entry_schemas()}
 
 
 def _entry_schemas() -> Json:

@@ -28,6 +28,14 @@ NODE_PACKAGES = {
     "typescript-v1": ["@modelcontextprotocol/sdk@1.32.3"],
     "typescript-v2": ["@modelcontextprotocol/client@2.6.0"],
     "ai-sdk": ["@ai-sdk/mcp@2.0.108"],
+    # vitest 4 is the last that runs on Node 20, and openapi-typescript needs TypeScript 5.
+    "node-package": [
+        "@modelcontextprotocol/client@2.6.0",
+        "@types/node@20.19.43",
+        "openapi-typescript@7.13.0",
+        "typescript@5.9.3",
+        "vitest@4.1.12",
+    ],
     "conformance": ["@modelcontextprotocol/conformance@0.2.0-alpha.12"],
     "dockerfile-linter": ["dockerfile-utils@0.16.3"],
     "peers": [

@@ -1,0 +1,73 @@
+// Reads the files that a profile names. The server reads none for a caller, and may be on another machine.
+"use strict";
+
+const { existsSync, readFileSync } = require("node:fs");
+const path = require("node:path");
+const { fileURLToPath } = require("node:url");
+
+const { ProfileError } = require("./errors.js");
+
+// A path, with its variant if it has one. A bundled name has neither a slash nor one of these endings.
+const FILE = /^(.*\.(?:ya?ml|json)|.*[/\\][^:/\\]*)(?::[^:/\\]+)?$/is;
+// The key's value: a list in brackets, a list of dashes, or the rest of the line.
+const EXTENDS = /\bextends["']?\s*:\s*(\[[^\]]*\]|(?:-.*\s*)+|.*)/g;
+
+// The `profile` and `files` of a request for a new server.
+function withFiles(profile) {
+  const files = new Map();
+
+  function add(file) {
+    if (files.has(file)) return;
+    files.set(file, read(file));
+    addParents(parentsIn(files.get(file)), path.posix.dirname(file));
+  }
+
+  // One that is missing is left to the server, whose error gives the line that names it.
+  function addParents(references, folder) {
+    for (const parent of references.map(fileOf).filter(Boolean)) {
+      const file = path.isAbsolute(parent) ? parent : path.posix.join(folder, parent);
+      if (existsSync(file)) add(file);
+    }
+  }
+
+  const references = [profile].flat().map((each) => {
+    const reference = each?.protocol === "file:" ? fileURLToPath(each) : each;
+    if (typeof reference !== "string") {
+      addParents([reference?.extends].flat(), ".");
+      return reference;
+    }
+    const portable = reference.replaceAll(path.sep, "/");
+    if (fileOf(portable)) add(fileOf(portable));
+    return portable;
+  });
+  return { profile: references, files: Object.fromEntries(files) };
+}
+
+function fileOf(reference) {
+  return typeof reference === "string" ? FILE.exec(reference)?.[1] : undefined;
+}
+
+// What follows each `extends` in YAML or JSON. Only the server parses the file; this finds what to send with it.
+function parentsIn(text) {
+  return [...text.replace(/(^|\s)#.*/g, "$1").matchAll(EXTENDS)]
+    .flatMap(([, value]) => value.split(/[\r\n,[\]{}]/))
+    .map((word) => word.trim().replace(/^-\s+/, "").replace(/^(["'])(.*)\1$/, "$2"));
+}
+
+function read(file) {
+  let bytes;
+  try {
+    bytes = readFileSync(file);
+  } catch (cause) {
+    throw new ProfileError(`cannot read ${path.resolve(file)} (${cause.code})`, { cause });
+  }
+  // Windows PowerShell saves text as UTF-16.
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new ProfileError(`${file} is not valid ${encoding}; save it as UTF-8`, { cause });
+  }
+}
+
+module.exports = { withFiles };

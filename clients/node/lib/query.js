@@ -1,0 +1,24 @@
+// Picks entries out of a journal as the server does, for the journal of a server that has stopped too.
+"use strict";
+
+const { requireKnownKeys, unknownName } = require("./errors.js");
+const { fields: FIELDS, kinds: KINDS } = require("./vocabulary.json");
+
+function testFor(wanted) {
+  if (typeof wanted !== "string") return (value) => value === wanted;
+  const pieces = wanted.split("*").map((piece) => piece.replace(/[\\^$.+?()[\]{}|]/g, "\\$&"));
+  const pattern = new RegExp(`^${pieces.join(".*")}$`, "s");
+  return (value) => pattern.test(String(value));
+}
+
+// Gives a function that says whether an entry has these fields, and comes after the seq `after`.
+function queryOf(filter) {
+  requireKnownKeys(filter, [...FIELDS, "after"], "a field to search by");
+  const { after = 0, ...fields } = filter;
+  if (!Number.isInteger(after) || after < 0) throw new TypeError("`after` must be the `seq` of an entry");
+  if (!KINDS.some(testFor(fields.kind ?? "*"))) throw unknownName(fields.kind, KINDS, "a kind of entry");
+  const tests = Object.entries(fields).flatMap(([name, wanted]) => (wanted == null ? [] : [[name, testFor(wanted)]]));
+  return (entry) => entry.seq > after && tests.every(([name, fits]) => name in entry && fits(entry[name]));
+}
+
+module.exports = { queryOf };

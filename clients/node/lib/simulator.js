@@ -1,0 +1,223 @@
+// One server. index.d.ts describes its members.
+"use strict";
+
+const { AssertionError } = require("node:assert");
+
+const { ProfileError, SimulatorError, closest, requireKnownKeys, unknownName } = require("./errors.js");
+const { queryOf } = require("./query.js");
+
+const TIMELINE_LINES = 200;
+const ACCUSATIONS = ["fail", "warn"];
+
+// Servers on a `serve` that will outlive this process. Those that no test stops are deleted when the process is done.
+const leftOver = new Set();
+
+// Servers that one client uses, so that each is judged with the others in view.
+class Group {
+  running = new Set();
+  #queue = Promise.resolve();
+
+  // Runs `work` after all earlier work, so that no server is deleted while a request names it as a sibling.
+  inTurn(work) {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => {});
+    return result;
+  }
+}
+
+class Simulator {
+  #control;
+  #group;
+  #stopping;
+  // What each reading gave just before the server was deleted.
+  #last;
+  // By check, the accusations that rest on the journal of a sibling which has since been deleted.
+  #fromStoppedSiblings = new Map();
+
+  static async create(service, wanted, group = new Group()) {
+    const address = await service.control.call("POST", "servers", wanted, ProfileError);
+    if (typeof address.url !== "string") throw new SimulatorError("MCP_SIMULATOR_URL does not lead to mcp-simulator");
+    const server = new Simulator(service, address, group);
+    group.running.add(server);
+    if (!service.isOurs) {
+      if (leftOver.size === 0) process.once("beforeExit", Simulator.#deleteLeftOver);
+      leftOver.add(server);
+    }
+    return server;
+  }
+
+  static #deleteLeftOver() {
+    // The tests are over, so a failure here has nobody to tell.
+    for (const server of leftOver) server.#delete().catch(() => {});
+  }
+
+  constructor({ control, program }, address, group) {
+    this.#control = control;
+    this.#group = group;
+    this.name = address.name;
+    this.url = address.url;
+    this.sseUrl = address.sse_url;
+    // The server's own command is a path on its machine, which may be a container.
+    this.command = program ? [program, "stdio", "--attach", address.url] : address.command;
+  }
+
+  async do(...steps) {
+    await this.#change("/do", steps.length === 1 && Array.isArray(steps[0]) ? steps[0] : steps, ProfileError);
+  }
+
+  async addRule(rule) {
+    return (await this.#change("/rules", rule, ProfileError)).name;
+  }
+
+  async reset() {
+    await this.#change("/reset");
+    this.#fromStoppedSiblings.clear();
+  }
+
+  async advance(by) {
+    await this.#change("/advance", { by });
+  }
+
+  async waitFor(method, fields = {}) {
+    return this.#change("/wait", typeof method === "string" ? { ...fields, method } : { ...method, ...fields });
+  }
+
+  async journal(filter = {}) {
+    const matches = queryOf(filter);
+    return (await this.#read("journal", `/journal?after=${filter.after ?? 0}`)).filter(matches);
+  }
+
+  async timeline() {
+    return this.#read("timeline", "/timeline");
+  }
+
+  async status() {
+    return this.#read("status", "");
+  }
+
+  async unfired() {
+    return (await this.status()).unfired;
+  }
+
+  async executions(tool) {
+    if (typeof tool !== "string") throw new TypeError("executions takes the name of a tool");
+    const counts = await this.#read("executions", "/executions");
+    if (Object.hasOwn(counts, tool)) return counts[tool];
+    // For a misspelt name, a test that expects 0 would always pass.
+    const meant = closest(tool, Object.keys(counts), 0.85);
+    if (meant) throw new TypeError(`there is no tool \`${tool}\`; did you mean \`${meant}\`?`);
+    return 0;
+  }
+
+  async verdicts() {
+    return this.#group.inTurn(() => (this.#last ? structuredClone(this.#last.verdicts) : this.#judge()));
+  }
+
+  async assertClientOk(options = {}) {
+    requireKnownKeys(options, ["strict", "ignore"], "an option of assertClientOk");
+    const verdicts = await this.verdicts();
+    const checks = verdicts.map(({ check }) => check);
+    const ignored = [options.ignore ?? []].flat();
+    for (const check of ignored) if (!checks.includes(check)) throw unknownName(check, checks, "a check");
+    // An error of the simulator comes first, since a client cannot be blamed for what follows from one.
+    requireNoErrors(await this.status());
+    const bad = options.strict ? ACCUSATIONS : ["fail"];
+    const failures = verdicts.filter(({ check, verdict }) => bad.includes(verdict) && !ignored.includes(check));
+    if (failures.length > 0) {
+      const parts = [...failures.map(({ explanation }) => explanation), await titledTimeline(this)];
+      const error = new AssertionError({ message: parts.join("\n\n"), operator: "fail" });
+      // Test runners would otherwise print a comparison of two undefined values.
+      delete error.actual;
+      delete error.expected;
+      throw error;
+    }
+    for (const server of new Set([this, ...this.#group.running])) await server.#requireWholeJournal();
+  }
+
+  async stop() {
+    // Only the first call reports a failure, so that a second one in a teardown does not repeat it.
+    if (this.#stopping) return this.#stopping.catch(() => {});
+    this.#stopping = this.#group.inTurn(async () => {
+      try {
+        await this.#keepReadings();
+      } finally {
+        await this.#delete();
+      }
+      requireNoErrors(this.#last.status);
+    });
+    return this.#stopping;
+  }
+
+  // Node 20 has the symbol in its main context alone. The other name is the one that transpilers fall back on.
+  [Symbol.asyncDispose ?? Symbol.for("Symbol.asyncDispose")]() {
+    return this.stop();
+  }
+
+  #call(verb, path, body, Refusal) {
+    return this.#control.call(verb, `servers/${encodeURIComponent(this.name)}${path}`, body, Refusal);
+  }
+
+  #change(path, body, Refusal) {
+    if (this.#stopping) throw new SimulatorError(`the server \`${this.name}\` has stopped`);
+    return this.#call("POST", path, body, Refusal);
+  }
+
+  async #read(reading, path) {
+    await this.#stopping?.catch(() => {});
+    return this.#last ? structuredClone(this.#last[reading]) : this.#call("GET", path);
+  }
+
+  async #judge(without) {
+    const siblings = [...this.#group.running].filter((each) => each !== this && each !== without);
+    const query = new URLSearchParams([["explain", "true"], ...siblings.map(({ name }) => ["sibling", name])]);
+    const verdicts = await this.#call("GET", `/verdicts?${query}`);
+    return verdicts.map((each) => (each.verdict === "fail" ? each : (this.#fromStoppedSiblings.get(each.check) ?? each)));
+  }
+
+  async #keepReadings() {
+    const [status, journal, timeline, executions, verdicts] = await Promise.all([
+      ...["", "/journal", "/timeline", "/executions"].map((path) => this.#call("GET", path)),
+      this.#judge(),
+    ]);
+    this.#last = { status, journal, timeline, executions, verdicts };
+    for (const sibling of this.#group.running) {
+      if (sibling !== this) await sibling.#keepAccusationsThatNeed(this);
+    }
+  }
+
+  async #keepAccusationsThatNeed(leaving) {
+    const after = new Map((await this.#judge(leaving)).map(({ check, verdict }) => [check, verdict]));
+    for (const each of await this.#judge()) {
+      const wouldBeLost = ACCUSATIONS.includes(each.verdict) && after.get(each.check) !== each.verdict;
+      if (wouldBeLost) this.#fromStoppedSiblings.set(each.check, each);
+    }
+  }
+
+  async #delete() {
+    this.#group.running.delete(this);
+    if (leftOver.delete(this) && leftOver.size === 0) process.off("beforeExit", Simulator.#deleteLeftOver);
+    await this.#call("DELETE", "");
+  }
+
+  async #requireWholeJournal() {
+    const [first] = await this.#read("journal", "/journal?kind=truncated");
+    if (first?.kind !== "truncated") return;
+    throw new SimulatorError(
+      `the client cannot be passed: the journal of \`${this.name}\` outgrew memory, and lost its first ` +
+        `${first.dropped} entries. Call reset() between the parts of a long test`,
+    );
+  }
+}
+
+function requireNoErrors({ errors }) {
+  if (errors.length > 0) throw new SimulatorError(`the simulator had an error, which is not a scripted fault:\n${errors[0]}`);
+}
+
+// The end of a server's timeline, for the message of a failure.
+async function titledTimeline(server) {
+  const lines = (await server.timeline()).split("\n");
+  const extent = lines.length > TIMELINE_LINES ? `, the last ${TIMELINE_LINES} of ${lines.length} lines` : "";
+  return [`Timeline of ${server.name}${extent}:`, ...lines.slice(-TIMELINE_LINES)].join("\n");
+}
+
+module.exports = { Group, Simulator, titledTimeline };
