@@ -13,10 +13,10 @@ from typing import Any
 
 from simulator.engine.engine import Engine
 from simulator.engine.snapshot import FORMAT, restore, snapshot_of
+from simulator.runtime.lock_file import LockFile
 
 _KIND = "mcp-simulator state"
 _MOST_BYTES = 64 * 1024 * 1024
-_LOCK_POLL_SECONDS = 0.001
 
 
 class StateFileError(Exception):
@@ -31,19 +31,22 @@ class StateFile:
         self._engine = engine
         # The file's bytes when this launch last read or wrote it.
         self._last_seen: bytes | None = None
-        with self._explaining_os_errors():
-            lock_path = f"{self._path}.lock"
-            # With no lock file, no launch is writing. Checking first means that a refusal leaves no lock file.
-            if not os.path.exists(lock_path):
-                self._load()
-            self._lock = os.open(lock_path, os.O_RDWR | os.O_CREAT, 0o666)
-            with _locked(self._lock):
-                self._load()
+        self._lock = LockFile(f"{self._path}.lock")
+        try:
+            with self._explaining_os_errors():
+                # Before the lock file is made: it has no place beside a device.
+                self._require_regular_file()
+                # Windows cannot replace a file that is open, so even a read needs the lock.
+                with self._lock.held():
+                    self._load()
+        except StateFileError:
+            self._lock.discard()
+            raise
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Lock the file, load what other launches saved, and save once the block has run."""
-        with self._explaining_os_errors(), _locked(self._lock):
+        with self._explaining_os_errors(), self._lock.held():
             self._load()
             yield
             self._save()
@@ -60,10 +63,13 @@ class StateFile:
             f"the state file {self._path_as_given} {cause}. It is left as it is; delete it to start over"
         )
 
-    def _load(self) -> None:
-        """Restore the engine from the file, if another launch has changed it."""
+    def _require_regular_file(self) -> None:
         if self._path.exists() and not self._path.is_file():
             raise StateFileError(f"the state file {self._path_as_given} is not a regular file")
+
+    def _load(self) -> None:
+        """Restore the engine from the file, if another launch has changed it."""
+        self._require_regular_file()
         try:
             with self._path.open("rb") as file:
                 data = file.read(_MOST_BYTES)
@@ -100,16 +106,3 @@ class StateFile:
             draft.write_bytes(data)
             draft.replace(self._path)
             self._last_seen = data
-
-
-@contextmanager
-def _locked(descriptor: int) -> Iterator[None]:
-    """Hold an exclusive lock on the open file. The system frees the lock of a process that is killed."""
-    # Imported here, so that a launch without `--state` does not pay for it.
-    from filelock import lock_descriptor, unlock_descriptor
-
-    lock_descriptor(descriptor, poll_interval=_LOCK_POLL_SECONDS)
-    try:
-        yield
-    finally:
-        unlock_descriptor(descriptor)

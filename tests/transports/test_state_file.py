@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from simulator.runtime.lock_file import LockFile
 from tests.harness.raw import INITIALIZE, PATIENCE, Child, echo, message
 
 NARROWED = ("-p", "narrowed-capabilities")
@@ -132,3 +133,30 @@ def test_a_launch_does_not_read_the_file_while_another_holds_the_lock(tmp_path):
             state.write_text(FORMAT_1)
         child.communicate(timeout=PATIENCE)
     assert child.returncode == 0
+
+
+def test_the_first_launch_too_locks_before_it_reads(tmp_path):
+    (state := tmp_path / "s").write_text(FORMAT_1[:40])
+    with Child("--state", state, command=[sys.executable, "-c", ANNOUNCING_THE_LOCK, "stdio"]) as child:
+        errors = child.communicate(timeout=PATIENCE)[1]
+    assert errors.startswith(b"locking\n")
+    assert b"is damaged" in errors
+
+
+def test_a_refusal_leaves_a_lock_file_that_was_already_there(tmp_path):
+    (tmp_path / "Pipfile").write_text("[packages]")
+    (lock := tmp_path / "Pipfile.lock").write_text("{}")
+    with Child("--state", tmp_path / "Pipfile") as child:
+        child.communicate(timeout=PATIENCE)
+    assert (child.returncode, lock.read_text()) == (2, "{}")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be removed there")
+def test_the_lock_keeps_newcomers_out_after_its_file_was_removed(tmp_path):
+    lock = LockFile(str(path := tmp_path / "s.lock"))
+    with lock.held():
+        path.unlink()
+    with lock.held(), pytest.raises(Timeout):
+        FileLock(path).acquire(timeout=0)
+    lock.discard()
+    assert not path.exists()
