@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from simulator.journal.secret_names import SecretNames
 from simulator.profile.values import SECOND, Duration
 from simulator.runtime.hub import NAME
 
@@ -21,6 +22,9 @@ class NewServer(Body):
     params: dict[str, Any] = Field({}, description="As `--set`.")
     seed: int | None = Field(None, description="By default, that of `serve`.")
     clock: Literal["real", "manual"] = "real"
+    redact: Annotated[list[str], AfterValidator(lambda names: list(SecretNames(names).added))] = Field(
+        [], description="As `--redact`, whose names hold too."
+    )
 
 
 class Address(BaseModel):

@@ -100,9 +100,9 @@ async def create_server(request: Request, service: TheService, wanted: NewServer
     name = wanted.name or next(each for number in numbers if (each := f"server-{number}") not in hub.servers)
     request.app.state.servers_made += wanted.name is None
     seed = hub.seed if wanted.seed is None else wanted.seed
-    return address_of(
-        request, service, hub.add(ServerHandle(name, profile, seed=seed, manual=wanted.clock == "manual"))
-    )
+    server = ServerHandle(name, profile, seed=seed, manual=wanted.clock == "manual")
+    server.secret_names += wanted.redact
+    return address_of(request, service, hub.add(server))
 
 
 @router.get("/servers", response_model=list[Status])
