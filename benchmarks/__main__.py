@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from benchmarks import against_peers, as_fixture, at_scale
+from benchmarks import against_peers, as_fixture, at_scale, neighbours
 from benchmarks.messages import WrongReply
 from benchmarks.pages import machine, write_results
 from benchmarks.results import FULL, SMOKE, table
@@ -21,6 +21,7 @@ PARTS = {
     "lifecycle": as_fixture.lifecycle,
     "relay": as_fixture.relay,
     "scaling": at_scale.scaling,
+    "stalls": neighbours.stalls,
     "checks": at_scale.checks,
 }
 PAGE = environments.ROOT / "docs/benchmarks.md"

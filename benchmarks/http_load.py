@@ -68,12 +68,16 @@ class HttpClient:
         self._parser.feed_data(data)
         return self._is_complete
 
-    def reply(self, status: int = 200) -> dict:
-        """Wait for the response, and return its last message. Raise WrongReply if it has another status."""
+    def body(self, status: int = 200) -> bytes:
+        """Wait for the response, and return its body. Raise WrongReply if it has another status."""
         while not self._is_complete:
             self.receive()
         self._require_status(status)
-        return json.loads(self._body.rpartition(b"data: ")[2].decode() or "{}")
+        return self._body
+
+    def reply(self, status: int = 200) -> dict:
+        """Wait for the response, and return its last message."""
+        return json.loads(self.body(status).rpartition(b"data: ")[2].decode() or "{}")
 
     def request(self, body: bytes, status: int = 200) -> dict:
         self.send(body)

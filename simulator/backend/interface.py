@@ -8,7 +8,7 @@ watching the replies. tests/backend/test_contract.py holds every backend to this
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from simulator.journal.entries import UpstreamEventName
 from simulator.keyed import Keyed
@@ -223,6 +223,17 @@ class Previewer(Protocol):
         """Return the error for a request that is turned away whatever it asks for, as one with a wrong version is."""
 
 
+@runtime_checkable
+class Rehearser(Protocol):
+    """A backend that makes its own replies may also be this, to prepare a large one while other servers go on."""
+
+    @property
+    def has_slow_replies(self) -> bool: ...
+
+    def rehearsal(self, raw: bytes, version: str | None) -> Callable[[], None] | None:
+        """Return work for another thread that makes this message's reply quick and no different, if it needs any."""
+
+
 class Backend(Protocol):
     @property
     def editor(self) -> Editor | None: ...
@@ -244,6 +255,9 @@ class Interpreter(Protocol):
 
     def render(self, request: Inbound, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         """Return `value` with its look-ups made. `key` decides what is random, and ends with the occurrence."""
+
+    def render_ahead(self, value: Any, key: tuple[Any, ...]) -> Any:
+        """On any thread, make a later `render` of the same quick. Look-ups that need a request give null."""
 
     def run_steps(self, request: Inbound, script: Script, variables: Json, done: Callable[[str | None], None]) -> None:
         """Run the steps, and then call `done` with None, or with the reason that a question went unanswered.

@@ -86,8 +86,11 @@ class Assessment(NamedTuple):
 
 def judge(entries: Iterable[Json], siblings: Sequence[Iterable[Json]] = ()) -> list[Json]:
     """Return one verdict for each check. `siblings` are the journals of other servers that the same host used."""
-    index = JournalIndex(entries)
-    return _verdicts(index, Siblings(map(JournalIndex, siblings)))
+    index, *others = indexes = [JournalIndex(each) for each in (entries, *siblings)]
+    verdicts = _verdicts(index, Siblings(others))
+    for each in indexes:
+        each.discard()
+    return verdicts
 
 
 def measure(entries: Iterable[Json]) -> Json:

@@ -4,21 +4,21 @@ The page asks, and nothing is pushed. So a page that stops reading has nothing q
 to wait for, and a server that nobody watches does no work for the page.
 """
 
-import asyncio
-import threading
 from collections.abc import Iterable
-from concurrent.futures import Future
+from functools import partial
 from itertools import chain, islice
 from typing import Annotated
 from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Query, Request, Response
 
+from simulator.checks import assess
 from simulator.control.page import json_response
 from simulator.control.routes import Existing, TheService, address_of
 from simulator.control.watched_journal import WatchedJournal
 from simulator.journal.store import Journal
 from simulator.protocol.jsonrpc import Json
+from simulator.runtime.background import in_background
 from simulator.runtime.server_handle import ServerHandle
 
 router = APIRouter(prefix="/page")
@@ -47,31 +47,21 @@ async def feed(
             "last": journal.last_seq,
             "dropped": journal.dropped,
             "about": _about(watched, address_of(request, service, watched)),
-        } | reader.read(journal, after if epoch == reader.epoch else 0)
+        } | await reader.read(journal, after if epoch == reader.epoch else 0)
     return json_response(answer)
 
 
 @router.get("/servers/{server}/judgement")
 async def judgement(server: Existing) -> Response:
-    """Give the verdicts and timing. They take seconds, on a thread that holds up neither a client nor Ctrl-C."""
-    lazy = server.engine.journal.entries()
-    # Taking the first entry fixes which follow, so the rest can be read on another thread.
-    entries = chain(list(islice(lazy, 1)), lazy)
-    outcome: Future[Json] = Future()
-    threading.Thread(target=_judge, args=(entries, outcome), name="mcp-simulator-judge", daemon=True).start()
-    return json_response(await asyncio.wrap_future(outcome))
+    """Give the verdicts and timing."""
+    journal = server.engine.journal
+    return json_response(await in_background(partial(_judge, journal.entries()), entries=journal.last_seq))
 
 
-def _judge(entries: Iterable[Json], outcome: "Future[Json]") -> None:
-    if not outcome.set_running_or_notify_cancel():
-        return
-    try:
-        from simulator.checks import assess
-
-        (assessment,) = assess([entries])
-        outcome.set_result({"verdicts": assessment.verdicts, "timing": assessment.timing})
-    except Exception as error:
-        outcome.set_exception(error)
+def _judge(entries: Iterable[Json]) -> Json:
+    (assessment,) = assess([entries])
+    assessment.journal_index.discard()
+    return {"verdicts": assessment.verdicts, "timing": assessment.timing}
 
 
 def _listing(server: ServerHandle) -> Json:

@@ -1,6 +1,9 @@
-"""The routes under /control. They are all `async`, so that they run on the servers' own thread."""
+"""The routes under /control. They are all `async`, so that they run on the servers' own thread.
 
-from collections.abc import Iterable
+What can take long is done in the background, on what has been taken from a server beforehand.
+"""
+
+from functools import partial
 from itertools import count
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -11,19 +14,26 @@ from fastapi import Query as QueryString
 from simulator.catalogue.listing import catalogue
 from simulator.catalogue.loading import load_profile
 from simulator.checks import judge
+from simulator.control.long_response import json_array, lines_of_text
 from simulator.control.models import Address, Advance, Filter, JournalFilter, Judging, NewServer, Problem, Status, Wait
 from simulator.journal.queries import FIELDS, Query
 from simulator.profile.located import ProfileError
+from simulator.profile.profile import Profile
 from simulator.profile.values import SECOND
 from simulator.protocol.jsonrpc import Json, encode
-from simulator.reports.timeline import plain_timeline
+from simulator.reports.timeline import timeline_line
 from simulator.reports.verdicts import explain_failures
+from simulator.runtime.background import in_background
+from simulator.runtime.collector import exempt_what_exists, postponing_full_collections
 from simulator.runtime.launching import attach_command
+from simulator.runtime.loop import pause
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.service import Service
 from simulator.version import __version__
 
 router = APIRouter(prefix="/control", responses={"4XX": {"model": Problem}})
+
+_STATUSES_PER_TURN = 100
 
 
 async def _service(request: Request) -> Service:
@@ -63,17 +73,26 @@ def address_of(request: Request, service: Service, server: ServerHandle) -> Json
     return {"name": server.name, "url": url, "sse_url": f"{prefix}sse", "command": attach_command(url)}
 
 
-def _array(items: Iterable[Any]) -> Response:
-    """Encode the items without FastAPI's encoder, which would take seconds over a long journal."""
-    return Response(b"[%s]" % b",".join(map(encode, items)), media_type="application/json")
-
-
 def _query(fields: Filter, build: Any = Query) -> Query:
     try:
         query: Query = build(fields.model_dump(include=set(FIELDS)))
     except ValueError as error:
         raise HTTPException(422, str(error)) from None
     return query
+
+
+def _load(wanted: NewServer) -> Profile:
+    try:
+        return load_profile(wanted.profile, wanted.params, files_allowed=False, sent_files=wanted.files)
+    except ProfileError as error:
+        raise ProfileError(error.where.replace("--set ", "params.") or "profile", error.cause) from None
+
+
+def _unused_name(request: Request, service: Service) -> str:
+    """Return a name that no server has, and that no other request is given while this one's server is being made."""
+    state = request.app.state
+    state.servers_made = next(n for n in count(state.servers_made + 1) if f"server-{n}" not in service.hub.servers)
+    return f"server-{state.servers_made}"
 
 
 @router.get("/health")
@@ -85,35 +104,38 @@ async def health() -> dict[str, str]:
 @router.get("/profiles", response_model=list[Json])
 async def profiles() -> Response:
     """The catalogue, as `list --json` prints it."""
-    return _array(catalogue())
+    return await in_background(lambda: json_array(catalogue()))
 
 
 @router.post("/servers", status_code=201, response_model=Address)
 async def create_server(request: Request, service: TheService, wanted: NewServer | None = None) -> Json:
     """Starts a server that shares nothing with any other."""
     wanted, hub = wanted or NewServer(), service.hub
-    try:
-        profile = load_profile(wanted.profile, wanted.params, files_allowed=False, sent_files=wanted.files)
-    except ProfileError as error:
-        raise ProfileError(error.where.replace("--set ", "params.") or "profile", error.cause) from None
-    numbers = count(request.app.state.servers_made + 1)
-    name = wanted.name or next(each for number in numbers if (each := f"server-{number}") not in hub.servers)
-    request.app.state.servers_made += wanted.name is None
     seed = hub.seed if wanted.seed is None else wanted.seed
-    server = ServerHandle(name, profile, seed=seed, manual=wanted.clock == "manual")
-    server.secret_names += wanted.redact
-    return address_of(request, service, hub.add(server))
+    with postponing_full_collections():
+        profile = await in_background(partial(_load, wanted))
+        name = wanted.name or _unused_name(request, service)
+        server = await in_background(partial(ServerHandle, name, profile, seed=seed, manual=wanted.clock == "manual"))
+        server.secret_names += wanted.redact
+        if hub.add(server).engine.has_slow_replies:
+            exempt_what_exists(server)
+    return address_of(request, service, server)
 
 
 @router.get("/servers", response_model=list[Status])
 async def list_servers(request: Request, service: TheService) -> Response:
-    return _array(address_of(request, service, server) | server.status() for server in service.hub.servers.values())
+    statuses = []
+    for number, server in enumerate(list(service.hub.servers.values()), 1):
+        statuses.append(address_of(request, service, server) | server.status())
+        if number % _STATUSES_PER_TURN == 0:
+            await pause()
+    return await in_background(partial(json_array, statuses))
 
 
 @router.get("/servers/{server}", response_model=Status)
-async def get_server(request: Request, service: TheService, server: Existing) -> Json:
+async def get_server(request: Request, service: TheService, server: Existing) -> Response:
     """Sessions, state, executions, and which rules have fired."""
-    return address_of(request, service, server) | server.status()
+    return Response(encode(address_of(request, service, server) | server.status()), media_type="application/json")
 
 
 @router.delete("/servers/{server}", status_code=204)
@@ -127,7 +149,7 @@ async def delete_server(service: TheService, server: EvenIfItGaveWay) -> None:
 @router.post("/servers/{server}/do", response_model=list[Json])
 async def do(server: MadeOnFirstUse, steps: Annotated[list[Any], Body(examples=[["expire_sessions"]])]) -> Response:
     """Runs steps, exactly as in a profile, up to their first wait. Gives the journal entries that they made."""
-    return _array(server.do(steps))
+    return json_array(server.do(steps))
 
 
 @router.post("/servers/{server}/rules", status_code=201)
@@ -162,7 +184,9 @@ async def wait(server: MadeOnFirstUse, wanted: Wait) -> Json:
 
 @router.get("/servers/{server}/journal", response_model=list[Json])
 async def journal(server: Existing, wanted: Annotated[JournalFilter, QueryString()]) -> Response:
-    return _array(filter(_query(wanted).matches, server.engine.journal.entries(wanted.after)))
+    kept = server.engine.journal
+    matching = filter(_query(wanted).matches, kept.entries(wanted.after))
+    return await in_background(partial(json_array, matching), entries=kept.last_seq - wanted.after)
 
 
 @router.get(
@@ -173,8 +197,9 @@ async def journal(server: Existing, wanted: Annotated[JournalFilter, QueryString
 async def timeline(server: Existing, last: Annotated[int | None, QueryString(ge=1)] = None) -> Response:
     """The journal as text, or only its `last` entries."""
     kept = server.engine.journal
-    text = plain_timeline(kept.entries(max(0, kept.last_seq - last) if last else 0))
-    return Response(text.encode(errors="backslashreplace"), media_type="text/plain")
+    after = max(0, kept.last_seq - last) if last else 0
+    lines = filter(None, map(timeline_line, kept.entries(after)))
+    return await in_background(partial(lines_of_text, lines), entries=kept.last_seq - after)
 
 
 @router.get("/servers/{server}/executions", response_model=dict[str, int])
@@ -187,13 +212,19 @@ async def executions(server: Existing) -> Response:
 @router.get("/servers/{server}/verdicts", response_model=list[Json])
 async def verdicts(service: TheService, server: EvenIfItGaveWay, wanted: Annotated[Judging, QueryString()]) -> Response:
     """What the journal shows of the client, check by check."""
-    names = [name for name in wanted.sibling if name != server.name]
-    others = [
-        list(service.hub.engine(name, False).journal.entries()) for name in names if not service.hub.has_given_way(name)
-    ]
-    own = server.engine.journal
-    found = judge(own.entries(), others)
-    for each in found if wanted.explain else ():
-        if each["verdict"] in ("fail", "warn"):
-            each["explanation"] = explain_failures([each], own.entries())
-    return _array(found)
+    names = [name for name in wanted.sibling if name != server.name and not service.hub.has_given_way(name)]
+    journals = [server.engine.journal, *(service.hub.engine(name, False).journal for name in names)]
+    own, *others = [each.entries() for each in journals]
+    to_cite = server.engine.journal.entries() if wanted.explain else None
+
+    def judge_and_explain() -> Response:
+        found = judge(own, others)
+        failures = [each for each in found if each["verdict"] in ("fail", "warn")]
+        if failures and to_cite is not None:
+            cited = {seq for each in failures for seq in each["evidence"]}
+            evidence = [entry for entry in to_cite if entry["seq"] in cited]
+            for each in failures:
+                each["explanation"] = explain_failures([each], evidence)
+        return json_array(found)
+
+    return await in_background(judge_and_explain, entries=sum(each.last_seq for each in journals))

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from simulator.backend.interface import Conversation, Inbound, Reply
 from simulator.engine.exchange import Exchange
 from simulator.engine.lookups import Lookups
+from simulator.engine.rendered_ahead import RenderedAhead
 from simulator.engine.rounds import Rounds, Sealer
 from simulator.journal.redaction import Redactor
 from simulator.keyed import Keyed
-from simulator.profile.lookups import render
 from simulator.profile.step import Script
 from simulator.protocol.jsonrpc import Json
 from simulator.scheduling.executors import Executors
@@ -54,12 +54,17 @@ class BackendCalls:
         self._scheduler = scheduler
         self._keyed = keyed
         self._redactor = redactor
+        self._ahead = RenderedAhead(keyed)
         self._sealer = sealer
 
     def render(self, request: Inbound, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         exchange = self.by_number[request.number].exchange
         answers = exchange.dialogue.answers if exchange.dialogue else None
-        return render(value, Lookups(self._keyed, self._redactor, exchange, key, variables, answers).find)
+        lookups = Lookups(self._keyed, self._redactor, exchange, key, variables, answers)
+        return self._ahead.render(value, key, lookups.find)
+
+    def render_ahead(self, value: Any, key: tuple[Any, ...]) -> Any:
+        return self._ahead.prepare(value, key)
 
     def run_steps(self, request: Inbound, script: Script, variables: Json, done: Callable[[str | None], None]) -> None:
         if (call := self.by_number.get(request.number)) is not None:

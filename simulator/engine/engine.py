@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable
-from itertools import islice
 
 from simulator.backend.builtin.server import BuiltinServer
 from simulator.backend.interface import BackendFactory
@@ -42,7 +41,7 @@ from simulator.keyed import Keyed
 from simulator.output.channel import Output
 from simulator.output.wire import KeptAliveConnections
 from simulator.profile.located import ProfileError
-from simulator.profile.notes import notes_on
+from simulator.profile.notes import first_notes
 from simulator.profile.profile import Profile
 from simulator.profile.rule import Rule
 from simulator.profile.step import Script, Trait, every_instruction
@@ -53,7 +52,6 @@ from simulator.scheduling.gates import Gates
 from simulator.scheduling.presence import Presence
 from simulator.scheduling.scheduler import Scheduler, Work
 
-_MOST_NOTES = 10
 _MOST_ERRORS = 100
 
 
@@ -75,6 +73,7 @@ class Engine:
         self.profile = profile
         self.name = name
         self.seed = seed
+        self._notes = first_notes(profile)
         self.on_error: Callable[[str], None] | None = None
         self.presence = presence or Presence(clock.now, may_rest=False)
         keyed = Keyed(seed, name)
@@ -102,6 +101,7 @@ class Engine:
         for_mishaps = MishapDependencies(journal, scheduler, calls, self.pipes, messenger)
         sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted, survivors.misses, for_mishaps)
         self._gateway = gateway = Gateway((backend or BuiltinServer)(profile, keyed, calls), sink, self._run_definition)
+        self.has_slow_replies = gateway.rehearser is not None
         self.offers = Offers(self.settings, gateway, peers)
         delivery = Delivery(self.settings, messenger, gateway.preview)
 
@@ -157,6 +157,10 @@ class Engine:
         """By tool, how often its work has been done."""
         return self._calls.execution_counts
 
+    def rehearsal_of(self, message: bytes, version: str | None) -> Callable[[], None] | None:
+        """Return work for another thread that makes the message quick to serve, or None if it is so already."""
+        return self._gateway.rehearser.rehearsal(message, version) if self._gateway.rehearser else None
+
     def start(
         self, *, over_http: bool, began: float | None = None, faker: str | None = None, past_dropped: bool = False
     ) -> None:
@@ -174,7 +178,7 @@ class Engine:
                 clock="manual" if is_manual else "real",
                 versions=list(profile.settings.versions),
                 effects=True,
-                notes=list(islice(notes_on(profile), _MOST_NOTES)) or None,
+                notes=self._notes or None,
                 began=None if is_manual else began,
                 faker=faker,
                 earlier_sessionless_clients=self._survivors.had_sessionless_clients or None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
-from simulator.backend.interface import Backend, ClientInfo, Conversation, Inbound, Previewer, Reply
+from simulator.backend.interface import Backend, ClientInfo, Conversation, Inbound, Previewer, Rehearser, Reply
 from simulator.engine import request_ids
 from simulator.engine.backend_calls import BackendCall
 from simulator.engine.backend_events import ConversationEvents, EventSink
@@ -22,6 +22,7 @@ RunDefinition: TypeAlias = Callable[[Exchange, Script, Json], Work[str | None]]
 class Gateway:
     def __init__(self, backend: Backend, sink: EventSink, run_definition: RunDefinition) -> None:
         self.editor = backend.editor
+        self.rehearser = backend if isinstance(backend, Rehearser) and backend.has_slow_replies else None
         self._backend = backend
         self._sink = sink
         self._calls = sink.calls.by_number

@@ -26,7 +26,8 @@ class Lookups:
         """Return the value at the path, or None if there is none."""
         source = path[0]
         if source == "fake":
-            return self._fake(path[1])
+            self.fakes_made += 1
+            return made_up(self.keyed, self.key, self.fakes_made, path[1])
         value = paths.get(self.context.message.body if source == "request" else self._source(source), path[1:])
         return None if value is paths.ABSENT else value
 
@@ -39,10 +40,10 @@ class Lookups:
             return session and {"id": session.id, "number": session.number}
         return {"answer": self.answers, "uri": self.variables, "occurrence": self.key[-1]}[name]
 
-    def _fake(self, provider: str) -> Any:
-        from simulator.profile import fake
 
-        # Each `${fake.X}` of one rendering gets a value of its own.
-        self.fakes_made += 1
-        with fake.seeded(self.keyed.number(*self.key, self.fakes_made)) as faker:
-            return fake.provide(faker, provider)
+def made_up(keyed: Keyed, key: tuple[Any, ...], position: int, provider: str) -> Any:
+    """Return the value of the `${fake.X}` at that position in a rendering. Each position has a value of its own."""
+    from simulator.profile import fake
+
+    with fake.seeded(keyed.number(*key, position)) as faker:
+        return fake.provide(faker, provider)

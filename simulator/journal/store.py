@@ -7,7 +7,7 @@ garbage collector never has to walk a long journal.
 import base64
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from simulator import limits
@@ -76,13 +76,17 @@ class Journal:
         self.is_on = False
 
     def entries(self, after: int = 0) -> Iterator[Json]:
-        """Yield the entries after that seq as JSON, led by a `truncated` entry if memory has dropped any of them."""
+        """Return the entries after that seq as JSON, led by a `truncated` entry if memory has dropped any of them.
+
+        They are those of this moment, and each is made as it is taken, on any thread.
+        """
         rows = list(islice(reversed(self._rows), max(0, self.last_seq - after)))
+        markers = []
         if after < self.dropped:
             time = rows[-1][1] / 1e9 if rows else 0
             marker = {"seq": self.dropped, "time": time, "kind": Truncated.kind, "server": self._server_name}
-            yield marker | {"dropped": self.dropped} | self._start_fields
-        yield from map(self._unpack, reversed(rows))
+            markers.append(marker | {"dropped": self.dropped} | self._start_fields)
+        return chain(markers, map(self._unpack, reversed(rows)))
 
     def _unpack(self, row: _Row) -> Json:
         seq, time, kind, transport, era, session, exchange, method, rule, packed, raw = row

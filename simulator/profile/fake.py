@@ -1,6 +1,5 @@
 """Faker data that depends only on a seed. Importing Faker is slow, so this module is loaded late."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -45,9 +44,10 @@ _ALLOWED = {
     *("null_boolean", "password", "sha1", "sha256", "uuid4", "random_int", "random_digit", "random_letter"),
 }
 
-_lock = threading.RLock()
 # Made now, since it imports its providers.
 _faker = Faker("en_US")
+# Those that no thread is using. Waiting for one would stall a server while another fills a large result.
+_idle = [_faker]
 
 
 @cache
@@ -71,10 +71,14 @@ def check_provider(name: str) -> None:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[Faker]:
-    """Lend the shared Faker, seeded. A server on another thread waits until the block ends."""
-    with _lock:
-        _faker.seed_instance(seed)
-        yield _faker
+    """Lend a seeded Faker that nothing else uses until the block ends."""
+    try:
+        faker = _idle.pop()
+    except IndexError:
+        faker = Faker("en_US")
+    faker.seed_instance(seed)
+    yield faker
+    _idle.append(faker)
 
 
 def provide(faker: Faker, name: str) -> Any:

@@ -19,6 +19,8 @@ class ProfileError(Exception):
 class LocatedDict(dict[str, Any]):
     """A dict with its own location in `where`, and that of each key in `places`."""
 
+    __slots__ = ("places", "where")
+
     def __init__(self, where: str) -> None:
         self.where = where
         self.places: dict[Any, str] = {}
@@ -37,6 +39,8 @@ class LocatedDict(dict[str, Any]):
 
 class LocatedList(list[Any]):
     """A list with its own location in `where`, and that of each item in `places`."""
+
+    __slots__ = ("places", "where")
 
     def __init__(self, where: str) -> None:
         self.where = where

@@ -1,6 +1,8 @@
 """What is allowed in a profile, and may be its very point, but is more often a slip."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from weakref import WeakKeyDictionary
 
 from simulator.names import closest
 from simulator.profile.definitions import SECTIONS, Definition
@@ -21,6 +23,15 @@ _METHODS = {*CAPABILITY, *OWN_METHODS, "initialize", "ping"} | {
     f"notifications/{name}" for name in ("initialized", "cancelled", "progress", "roots/list_changed")
 }
 _ON_RESULTS = "recorded calls need the mapping form, and a list of `arguments` or `uri`, each with a `result`"
+_MOST_IN_A_JOURNAL = 10
+_first_notes: WeakKeyDictionary[Profile, list[str]] = WeakKeyDictionary()
+
+
+def first_notes(profile: Profile) -> list[str]:
+    """Return the notes that a journal begins with. They are kept, since finding them reads every definition."""
+    if profile not in _first_notes:
+        _first_notes[profile] = list(islice(notes_on(profile), _MOST_IN_A_JOURNAL))
+    return _first_notes[profile]
 
 
 def notes_on(profile: Profile) -> Iterator[str]:

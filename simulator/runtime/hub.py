@@ -14,6 +14,7 @@ from simulator.output.wire import KeptAliveConnections
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
 from simulator.protocol.jsonrpc import Json
+from simulator.runtime.collector import end_exemption
 from simulator.runtime.giving_way import IdleQueue
 from simulator.runtime.http.routing import NoServer
 from simulator.runtime.server_handle import ServerHandle
@@ -57,6 +58,7 @@ class Hub:
 
     def remove(self, name: str) -> None:
         """Stop the server and forget it."""
+        end_exemption(self.servers[name])
         self.servers.pop(name).stop()
 
     def get(self, name: str, may_create: bool) -> ServerHandle:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _ENTRIES_IN_A_TIMEOUT = 40
 _EXECUTORS = Executors(run_within=run_within)
 _MOVES_PER_TURN = 500
+_ENTRIES_PER_TURN = 100
 _POLLS_FOR_A_READER = 250
 
 
@@ -170,10 +171,16 @@ class ServerHandle:
             if len(found) == count or entry["kind"] == "stop":
                 arrived.set()
 
-        for entry in self.engine.journal.entries(after):
-            consider(entry)
-            if arrived.is_set():
-                break
+        journal, seen = self.engine.journal, after
+        # Entries are written during each pause, so this goes on until it has caught up.
+        while seen < journal.last_seq and not arrived.is_set():
+            entries, seen = journal.entries(seen), journal.last_seq
+            for number, entry in enumerate(entries, 1):
+                consider(entry)
+                if arrived.is_set():
+                    break
+                if number % _ENTRIES_PER_TURN == 0:
+                    await pause()
         self.listeners.append(consider)
         try:
             with self.presence.during_request():

@@ -61,10 +61,7 @@ def follow(watched, journal, after):
     async def poll_until_level():
         rows = []
         while (position := rows[-1]["seq"] if rows else after) < journal.last_seq:
-            rows += watched.read(journal, position)["rows"]
-            # Long enough for a part of the next batch to be made ahead.
-            for _ in range(2):
-                await asyncio.sleep(0)
+            rows += (await watched.read(journal, position))["rows"]
         return rows
 
     return asyncio.run(poll_until_level())

@@ -86,10 +86,10 @@ def _name(definition: Definition) -> Any:
 
 
 def _positions(list_name: str, definitions: list[Definition]) -> list[ListPosition]:
-    return [ListPosition(each, (list_name, index, 1), _cached_sources(each)) for index, each in enumerate(definitions)]
+    return [ListPosition(each, (list_name, index, 1), cached_sources(each)) for index, each in enumerate(definitions)]
 
 
-def _cached_sources(definition: Definition) -> frozenset[str]:
+def cached_sources(definition: Definition) -> frozenset[str]:
     if "sources" not in definition.derived:
         definition.derived["sources"] = _sources(definition.listed)
     sources: frozenset[str] = definition.derived["sources"]

@@ -5,6 +5,7 @@ import base64
 from simulator.backend.builtin.call import Call
 from simulator.backend.builtin.definition_set import DefinitionSet, ListPosition
 from simulator.backend.builtin.offer import Offer
+from simulator.profile.lookups import render
 from simulator.protocol.jsonrpc import INVALID_PARAMS, Json, RpcError
 from simulator.protocol.revisions import Revision
 from simulator.protocol.shaping import without_unknown
@@ -36,7 +37,8 @@ def _entry(
         if place == "tool" and offer.hides_output_of(position.definition, revision):
             entry.pop("outputSchema", None)
         if not position.varies:
-            definitions.list_entries[revision, position.key] = entry
+            # A plain copy is encoded three times as fast as the profile's own kind of mapping.
+            entry = definitions.list_entries[revision, position.key] = render(entry, lambda _: None)
     return entry
 
 

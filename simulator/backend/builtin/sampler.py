@@ -6,18 +6,24 @@ sure to satisfy `not`, `if` or a `pattern` that has no `examples`; the last cand
 
 import math
 import re
+from collections import OrderedDict
 from typing import Any
 
 import jsonschema_rs
 from faker import Faker
 
 from simulator.profile import fake, paths
-from simulator.protocol.jsonrpc import Json, encode
+from simulator.protocol.jsonrpc import Json, decode, encode
 
 _ATTEMPTS = 20
 # Below this depth only what is required is made, so that a recursive schema ends.
 _FULL_DEPTH = 5
-_MOST_VALUES = 20_000
+_MOST_VALUES = 200_000
+# No further attempt begins after so many values in all.
+_MOST_VALUES_TRIED = 400_000
+# Samples of at least so many values are kept, so that one which is made ahead on another thread is found ready.
+_MANY_VALUES = 20
+_MOST_KEPT, _MOST_KEPT_BYTES = 8, 8 * 1024 * 1024
 _FORMATS = {
     "email": "safe_email",
     "uri": "url",
@@ -31,18 +37,27 @@ _FORMATS = {
 }
 _KEYS = {"id": "uuid4", "email": "safe_email", "title": "catch_phrase", "description": "sentence"}
 _TEXT_PROVIDERS = {"name", "first_name", "last_name", "company", "city", "country", "address", "phone_number", "url"}
+_latest: OrderedDict[tuple[int, bytes], bytes] = OrderedDict()
 
 
 def sample(schema: Json, seed: int) -> Any:
+    if (kept := _latest.get(key := (seed, encode(schema)))) is not None:
+        return decode(kept)
     try:
         fits = jsonschema_rs.validator_for(schema, offline=True).is_valid
     except (ValueError, jsonschema_rs.ReferencingError):
         # A schema that is broken on purpose describes nothing.
         return {}
+    made = 0
     with fake.seeded(seed) as faker:
         for _ in range(_ATTEMPTS):
-            if fits(candidate := _Sampler(schema, faker).value(schema, "", 0)):
+            candidate = (sampler := _Sampler(schema, faker)).value(schema, "", 0)
+            if (made := made + sampler.made) > _MOST_VALUES_TRIED or fits(candidate):
                 break
+    if made >= _MANY_VALUES and len(encoded := encode(candidate)) <= _MOST_KEPT_BYTES:
+        _latest[key] = encoded
+        if len(_latest) > _MOST_KEPT:
+            _latest.popitem(last=False)
     return candidate
 
 
@@ -51,11 +66,11 @@ class _Sampler:
         self._root = root
         self._faker = faker
         self._random = faker.random
-        self._made = 0
+        self.made = 0
 
     def value(self, schema: Any, key: str, depth: int) -> Any:
-        self._made += 1
-        if depth > 8 * _FULL_DEPTH or self._made > _MOST_VALUES:
+        self.made += 1
+        if depth > 8 * _FULL_DEPTH or self.made > _MOST_VALUES:
             return None
         schema = self._flattened(schema, depth)
         if "const" in schema:

@@ -1,11 +1,13 @@
 """The built-in server as a backend."""
 
+from collections.abc import Callable
 from copy import copy
 
 from simulator.backend.builtin import handshake, stateless
 from simulator.backend.builtin.call import AfterSteps, AfterTool, Call, NotPreviewable, Outcome
 from simulator.backend.builtin.handshake import Agreement
 from simulator.backend.builtin.offer import Offer
+from simulator.backend.builtin.rehearsal import RehearsalPlanner
 from simulator.backend.interface import (
     ClientInfo,
     Conversation,
@@ -27,13 +29,15 @@ from simulator.scheduling.executors import UnfinishedTool
 
 
 class BuiltinServer:
-    """A backend that is also its own editor and previewer."""
+    """A backend that is also its own editor, previewer and rehearser."""
 
     def __init__(self, profile: Profile, keyed: Keyed, interpreter: Interpreter) -> None:
         self.editor = self.previewer = self
         self.keyed = keyed
         self.interpreter = interpreter
         self.offer = self._first_offer = Offer.of(profile)
+        self._rehearsals = RehearsalPlanner(self.offer, keyed, interpreter)
+        self.has_slow_replies = self._rehearsals.is_needed
         # The open conversations for which something has been changed apart from the others.
         self.with_own_offer: dict[BuiltinConversation, None] = {}
         # By the number of the request that waits for each.
@@ -82,6 +86,9 @@ class BuiltinServer:
             reply = result_reply(request_id, outcome)
         message: Json = reply.message
         return message
+
+    def rehearsal(self, raw: bytes, version: str | None) -> Callable[[], None] | None:
+        return self._rehearsals.plan(self.offer, raw, version)
 
     def refusal(self, conversation: Conversation, request: Inbound) -> RpcError | None:
         assert isinstance(conversation, BuiltinConversation)

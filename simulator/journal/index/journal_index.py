@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from simulator.journal.entries import (
     Disconnected,
@@ -158,6 +159,14 @@ class JournalIndex:
                 self.misses.append(entry)
             case InternalError():
                 self.first_error = self.first_error or entry
+
+    def discard(self) -> None:
+        """Free the records, a little at a time. The index is of no use afterwards.
+
+        They refer to one another, so otherwise they would wait for the garbage collector, which stops every thread.
+        """
+        for record in chain(self.exchanges, self.conversations, self.pipes):
+            vars(record).clear()
 
     def _add_unusual_sent(self, entry: Sent) -> None:
         if entry.channel != "stderr":

@@ -20,6 +20,7 @@ from simulator.runtime.http.direct_wire import DirectWire, encode_head
 from simulator.runtime.http.event_stream_wire import EventStreamWire
 from simulator.runtime.http.outbox import Outbox
 from simulator.runtime.http.parsing import HttpRequest, RequestParser
+from simulator.runtime.http.rehearsals import hold_if_slow
 from simulator.runtime.http.relay_connection import RelayConnection
 from simulator.runtime.http.routing import Route, Router, route_of
 from simulator.runtime.http.sockets import reset_when_flushed
@@ -27,6 +28,8 @@ from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.stdio import relay_frames
 from simulator.scheduling.presence import Presence
 from simulator.transports import http_entry
+
+_VERSION = "mcp-protocol-version"
 
 
 @dataclass(slots=True)
@@ -217,7 +220,7 @@ class HttpConnection(asyncio.Protocol):
         self._asgi_call = AsgiCall(self._port.asgi_runner, self, request, app)
         return self._asgi_call
 
-    def _serve_mcp(self, route: Route, request: HttpRequest) -> None:
+    def _serve_mcp(self, route: Route, request: HttpRequest, *, has_waited: bool = False) -> None:
         head = request.head
         wire = EventStreamWire(self, request, self._call_app) if head.verb == "GET" else DirectWire(self, request)
         self.response = wire
@@ -225,6 +228,8 @@ class HttpConnection(asyncio.Protocol):
             return
         if engine.presence is not self._presence:
             self._turn_to(engine.presence)
+        if engine.has_slow_replies and not has_waited and self._waits_for_rehearsal(engine, route, request):
+            return
         if head.headers.get("upgrade") == relay_frames.UPGRADE:
             self._port.outbox.flush()
             self._set_reading_paused(False)
@@ -236,6 +241,17 @@ class HttpConnection(asyncio.Protocol):
         is_muted = self._is_request_ignored = engine in self.muted_by
         tcp = self._numbers[engine.connections]
         http_entry.receive(engine, route.transport, head, request.body, wire, tcp, is_muted=is_muted)
+
+    def _waits_for_rehearsal(self, engine: Engine, route: Route, request: HttpRequest) -> bool:
+        def serve() -> None:
+            if not self.transport.is_closing():
+                self._set_reading_paused(bool(self._parser.ready) or self._parser.error is not None)
+                self._serve_mcp(route, request, has_waited=True)
+
+        if is_held := hold_if_slow(engine, [request.body or b""], request.head.headers.get(_VERSION), serve):
+            # A hang-up must not be seen before the request that it follows.
+            self._set_reading_paused(True)
+        return is_held
 
     def _join_pool(self, pool: KeptAliveConnections) -> None:
         if pool not in self._numbers:

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from simulator import limits
 from simulator.engine.engine import Engine
 from simulator.output.wire import Ending, WireListener
+from simulator.runtime.http.rehearsals import hold_if_slow
 from simulator.runtime.stdio import relay_frames as frames
 from simulator.transports.stdio import Launch
 
@@ -21,6 +23,7 @@ class RelayConnection(asyncio.Protocol):
     def __init__(self, engine: Engine, transport: asyncio.Transport, on_lost: Callable[[], None]) -> None:
         self.transport = transport
         self.is_congested = False
+        self._engine = engine
         self._has_exited = False
         self._on_lost = on_lost
         self._buffer = bytearray()
@@ -54,16 +57,33 @@ class RelayConnection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._buffer += data
+        self._take_frames()
+
+    def _take_frames(self) -> None:
         while (frame := frames.take_frame(self._buffer)) is not None:
             kind, payload = frame
-            if kind == frames.STDIN:
-                self._launch.feed(payload)
-            elif kind == frames.STDIN_CLOSED:
-                self._launch.stdin_closed()
-            elif kind == frames.SIGTERM:
-                self._launch.sigterm()
+            if self._engine.has_slow_replies and hold_if_slow(
+                self._engine, payload.split(b"\n"), None, partial(self._go_on, kind, payload)
+            ):
+                self.transport.pause_reading()
+                return
+            self._pass_on(kind, payload)
         if len(self._buffer) > limits.MESSAGE_BYTES:
             self.transport.abort()
+
+    def _go_on(self, kind: bytes, payload: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.resume_reading()
+            self._pass_on(kind, payload)
+            self._take_frames()
+
+    def _pass_on(self, kind: bytes, payload: bytes) -> None:
+        if kind == frames.STDIN:
+            self._launch.feed(payload)
+        elif kind == frames.STDIN_CLOSED:
+            self._launch.stdin_closed()
+        elif kind == frames.SIGTERM:
+            self._launch.sigterm()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_lost()
