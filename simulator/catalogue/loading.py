@@ -9,7 +9,7 @@ from simulator.profile.lookups import ParamFiller
 from simulator.profile.merging import merge
 from simulator.profile.profile import Profile
 from simulator.profile.rule import Rule, parse_rule
-from simulator.profile.step import Script, StepParser
+from simulator.profile.step import Script, StepParser, check_sending_steps
 from simulator.steps import STEPS
 
 
@@ -44,7 +44,9 @@ def load_rule(written: Any, profile: Profile, default_name: str) -> Rule:
 
 def load_steps(written: Any, profile: Profile) -> Script:
     """Parse steps that run outside any request, using the profile's parameters."""
-    return StepParser(STEPS).script(_with_params_filled(written, "steps", profile), "steps", outside_request="`do`")
+    script = StepParser(STEPS).script(_with_params_filled(written, "steps", profile), "steps", outside_request="`do`")
+    check_sending_steps(script, is_before_sending=False)
+    return script
 
 
 def _with_params_filled(written: Any, where: str, profile: Profile) -> Any:

@@ -39,6 +39,8 @@ def _judge_answer(ping: Sent, response: ExchangeRecord) -> Finding:
     result = response.message.get("result")
     if isinstance(result, dict) and result.keys() <= _ENVELOPE_FIELDS:
         return Finding("pass", "answered the server's pings", (ping, response))
+    if ping.patched and "result" not in response.message:
+        return Finding("not-observable", "refused a ping that a rule had edited", (ping, response))
     given = shown(result) if "result" in response.message else "an error"
     return Finding("fail", f"answered a ping with {given}, though the answer must be an empty result", (ping, response))
 

@@ -89,6 +89,9 @@ def may_be_unread(index: JournalIndex, request: ServerRequest) -> bool:
     entry, carrier = request.entry, index.exchange_of(request.entry)
     if request.session.is_unreliable or entry.event_name or (index.outages and index.outages[-1].seq > entry.seq):
         return True
+    # A client may discard what a patch has made malformed.
+    if entry.patched or (carrier is not None and carrier.is_late_on_stream(entry)):
+        return True
     if carrier is None or carrier.transport != "http" or not carrier.is_request or entry.channel != "reply":
         return False
     is_stream = str(carrier.response_headers.get("content-type")).startswith("text/event-stream")

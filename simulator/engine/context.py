@@ -76,6 +76,6 @@ class RuleContext(Origin):
             self.revision = peer.terms.revision if peer.terms else None
 
 
-TriggerKind: TypeAlias = Literal["request", "sent", "event"]
+TriggerKind: TypeAlias = Literal["request", "sending", "sent", "event"]
 # Sets off the rules that wait for a sent method or a named event.
 Trigger: TypeAlias = Callable[[TriggerKind, str, RuleContext], None]

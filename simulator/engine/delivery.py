@@ -109,7 +109,7 @@ class Delivery:
         else:
             out = self._messenger.prepare(message, exchange, plan.rule, plan.framing)
         out.original = original
-        channel.send(out)
+        self._messenger.send_to(channel, out)
 
 
 def _payload(reply: Reply, message: Any) -> bytes:

@@ -27,6 +27,7 @@ from simulator.engine.registry import PeerRegistry
 from simulator.engine.reset_survivors import Remains, ResetSurvivors
 from simulator.engine.rulebook import Rulebook
 from simulator.engine.runner import RuleRunner
+from simulator.engine.sending_rules import SendingRules
 from simulator.engine.serving import Serving
 from simulator.engine.settings import LiveSettings
 from simulator.engine.streams import EventStreams
@@ -121,6 +122,7 @@ class Engine:
                 uptime=self.uptime,
             )
         )
+        messenger.sending_rules = SendingRules(journal, scheduler, self.rulebook, self.runner, messenger)
         self._timers = Timers(scheduler, self.rulebook, self.runner, self.presence)
         self.dispatcher = Dispatcher(
             journal=journal,

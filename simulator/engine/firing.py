@@ -18,6 +18,7 @@ from simulator.engine.rounds import Sealer
 from simulator.engine.rulebook import Rulebook
 from simulator.engine.uptime import Uptime
 from simulator.engine.verbs.connections import ConnectionVerbs
+from simulator.engine.verbs.departure import DepartureVerbs
 from simulator.engine.verbs.messages import MessageVerbs
 from simulator.engine.verbs.questions import QuestionVerbs
 from simulator.engine.verbs.request import HandOn, RequestVerbs
@@ -94,6 +95,14 @@ class Firing:
     @property
     def has_request(self) -> bool:
         return self._scope.exchange is not None
+
+    @property
+    def is_before_sending(self) -> bool:
+        return self._scope.departure is not None
+
+    @property
+    def departure(self) -> DepartureVerbs:
+        return DepartureVerbs(self._scope, self._parts.journal)
 
     @cached_property
     def request(self) -> RequestVerbs:

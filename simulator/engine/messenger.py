@@ -1,19 +1,33 @@
 """Sends what is not a reply: notifications, and the server's own requests."""
 
 from collections import deque
+from functools import partial
+from typing import Protocol
 
 from simulator.engine.context import Chain, Message, RuleContext, Trigger
+from simulator.engine.departure import Departure, ServerMessage, channel_of
 from simulator.engine.peers import Peer
 from simulator.journal.entries import Unsent
 from simulator.journal.store import Journal
-from simulator.output.channel import Channel, Watched
+from simulator.output.channel import Channel
 from simulator.output.framing import Framing
 from simulator.output.outgoing import Outgoing
 from simulator.protocol.jsonrpc import Json, encode
 from simulator.protocol.methods import subject_of
 
 
+class Interceptor(Protocol):
+    """The `sending` rules."""
+
+    def wait_for(self, method: str) -> bool: ...
+
+    def take(self, target: Channel | Peer, out: ServerMessage) -> bool: ...
+
+
 class Messenger:
+    # Set by the engine, since the rules' own steps need a messenger.
+    sending_rules: Interceptor
+
     def __init__(self, journal: Journal, trigger: Trigger) -> None:
         self._journal = journal
         self._trigger = trigger
@@ -24,25 +38,53 @@ class Messenger:
         origin: RuleContext,
         rule: str | None = None,
         framing: Framing | None = None,
-        chain: Chain | None = None,
-    ) -> Watched:
-        """Make the payload of a message, which sets off `sent` rules once it has gone out."""
+        cause: RuleContext | None = None,
+    ) -> ServerMessage:
+        """Make the payload of a message, which sets off rules. `cause` is the context of the steps that send it."""
+        chain = cause.chain if cause else None
+        return ServerMessage(
+            encode(message),
+            origin,
+            rule,
+            framing,
+            after_sent=partial(self.announce_sent, message, origin, chain),
+            message=message,
+            context=origin,
+            chain=chain,
+            # What a `sending` rule sends passes them all, or one could call itself without end.
+            method_seen=None if isinstance(cause, Departure) else _method_of(message),
+        )
 
-        def after_sent(channel: Channel) -> None:
-            if isinstance(message, dict) and isinstance(method := message.get("method"), str):
-                context = RuleContext.of(origin.peer, origin.pipe)
-                context.transport, context.era, context.method = origin.transport, origin.era, method
-                context.message = Message(message, None, {}, subject_of(method, message.get("params")))
-                context.stream, context.chain = channel, chain
-                self._trigger("sent", method, context)
+    def announce_sent(self, message: Json, origin: RuleContext, chain: Chain | None, channel: Channel) -> None:
+        """Set off the `sent` rules of a message that has gone out on that channel."""
+        if (method := _method_of(message)) is not None:
+            context = RuleContext.of(origin.peer, origin.pipe)
+            context.transport, context.era, context.method = origin.transport, origin.era, method
+            context.message = Message(message, None, {}, subject_of(method, message.get("params")))
+            context.stream, context.chain = channel, chain
+            self._trigger("sent", method, context)
 
-        return Watched(encode(message), origin, rule, framing, after_sent=after_sent)
-
-    def notify(self, peer: Peer, message: Json, chain: Chain | None = None) -> None:
+    def notify(self, peer: Peer, message: Json, cause: RuleContext | None = None) -> None:
         """Send a peer a message that a correct server would send, so that no rule is named beside it."""
-        self.send_to(peer, self.prepare(peer.addressed(message), RuleContext.of(peer), chain=chain))
+        self.send_to(peer, self.prepare(peer.addressed(message), RuleContext.of(peer), cause=cause))
 
-    def send_to(self, peer: Peer, out: Outgoing) -> Channel | None:
+    def send_to(self, target: Channel | Peer, out: Outgoing) -> Channel | None:
+        """Send a payload by way of any `sending` rules. Return its channel, unless that takes no more or is to come."""
+        if not (isinstance(out, ServerMessage) and out.method_seen and self.sending_rules.take(target, out)):
+            return self.deliver(target, out)
+        channel = channel_of(target)
+        return channel if channel is not None and channel.state == "open" else None
+
+    def may_be_intercepted(self, out: Outgoing) -> bool:
+        return isinstance(out, ServerMessage) and self.sending_rules.wait_for(out.method_seen or "")
+
+    def deliver(self, target: Channel | Peer, out: Outgoing) -> Channel | None:
+        """Send a payload past the `sending` rules, and return the channel that took it, if one did."""
+        if isinstance(target, Peer):
+            return self._deliver_to_peer(target, out)
+        return target if target.send(out) else None
+
+    def _deliver_to_peer(self, peer: Peer, out: Outgoing) -> Channel | None:
         """Send on the peer's newest event stream and return that stream, or else hold the payload for its first."""
         if peer.streams:
             stream = peer.streams[-1]
@@ -61,3 +103,8 @@ class Messenger:
     def record_unsent(self, out: Outgoing, reason: str) -> None:
         if out.is_journalled:
             self._journal.write(Unsent(channel="events", reason=reason), out.origin, out.rule, out.payload)
+
+
+def _method_of(message: object) -> str | None:
+    method = message.get("method") if isinstance(message, dict) else None
+    return method if isinstance(method, str) else None

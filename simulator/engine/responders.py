@@ -76,7 +76,7 @@ class HttpResponder(Responder):
             response.respond(reply.status, out, reply.body is None)
 
     def give_up(self, rule: str | None) -> None:
-        self.response.finish_stream()
+        self.response.finish_stream(at_once=True)
 
     def is_finished(self, *, is_reply_owed: bool) -> bool:
         return self.response.state == "closed"

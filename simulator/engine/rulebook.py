@@ -95,6 +95,9 @@ class Rulebook:
     def note_no_effect(self, rule_name: str, reason: str) -> None:
         self.fired_without_effect[rule_name] = (self.fired_without_effect.get(rule_name, (0,))[0] + 1, reason)
 
+    def has_rule_for_sending(self, method: str) -> bool:
+        return any(matches_glob(rule.when.sending or (), method) for rule in self.rules.values())
+
     def matching(
         self,
         kind: TriggerKind,
@@ -232,6 +235,8 @@ def is_triggered(when: When, trigger: TriggerKey) -> bool:
     kind, what, _, verb = trigger
     if kind == "event":
         return when.event == what
+    if kind == "sending":
+        return matches_glob(when.sending or (), what)
     if kind == "sent":
         return matches_glob(when.sent or (), what)
     return verb in (when.http or ()) or matches_glob(when.method or (), what)

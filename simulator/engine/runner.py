@@ -2,6 +2,7 @@
 
 from simulator import limits
 from simulator.engine.context import Chain, RuleContext, TriggerKind
+from simulator.engine.departure import Departure
 from simulator.engine.exchange import Exchange
 from simulator.engine.firing import Firing, VerbDependencies
 from simulator.engine.rulebook import Match
@@ -46,6 +47,10 @@ class RuleRunner:
         self._scheduler.spawn(self._run_alone(match.rule.do, context, match.rule.name, match.occurrence, done))
         yield Pause(done)
 
+    def fire_before_sending(self, match: Match, departure: Departure) -> Work[None]:
+        """Run a `sending` rule, in the caller's task."""
+        return self._run_alone(match.rule.do, departure, match.rule.name, match.occurrence, None)
+
     def trigger(self, kind: TriggerKind, what: str, context: RuleContext) -> None:
         """Start the rules that wait for something that the server sent, or that happened to it."""
         for rule, occurrence in self._rulebook.matching(kind, what, context) if self._rulebook.rules else ():
@@ -67,8 +72,10 @@ class RuleRunner:
                 self._journal.write(StepSkipped(step="", reason=reason), context, rule)
             else:
                 self._record_firing(context, rule, occurrence)
-                yield from Firing(self._parts, context, rule, occurrence).run(script)
+                yield from (firing := Firing(self._parts, context, rule, occurrence)).run(script)
         except Abandon:
+            if isinstance(context, Departure) and not context.is_dropped:
+                firing.departure.drop("a rule keeps it waiting forever")
             return
         finally:
             self._waiting_firings -= 1
@@ -77,4 +84,6 @@ class RuleRunner:
 
     def _record_firing(self, context: RuleContext, rule: str, occurrence: int) -> None:
         self._rulebook.note_fired(rule)
-        self._journal.write(RuleFired(occurrence=occurrence), context, rule)
+        self._journal.write(
+            RuleFired(occurrence=occurrence, sending=isinstance(context, Departure) or None), context, rule
+        )

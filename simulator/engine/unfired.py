@@ -5,6 +5,7 @@ from simulator.names import closest
 from simulator.profile.profile import Profile
 from simulator.profile.rule import Rule
 from simulator.profile.values import format_duration
+from simulator.protocol.methods import QUESTIONS
 from simulator.protocol.revisions import of_era
 
 _HANDSHAKE_METHODS = {
@@ -57,6 +58,10 @@ def _wrong_client(rule: Rule, book: Rulebook, has_session_ids: bool) -> str | No
     needs_session = when.session not in (None, "none") or when.per == "session" or when.era == "handshake"
     if eras == {"stateless"} and (needs_session or (methods and methods <= _HANDSHAKE_METHODS)):
         return f"the client chose {of_era('stateless')[0]}; this rule needs a session"
+    if eras == {"stateless"} and when.sending and set(when.sending) <= set(QUESTIONS.values()):
+        return (
+            f"the client chose {of_era('stateless')[0]}, where the server sends no requests; this rule needs a session"
+        )
     if eras == {"handshake"} and (when.era == "stateless" or (methods and methods <= _STATELESS_METHODS)):
         return f"the client chose a handshake revision; this rule needs {of_era('stateless')[0]}"
     if transports == ["http"] and not has_session_ids and rule.needs_kept_session:
@@ -76,6 +81,10 @@ def _missed_trigger(rule: Rule, book: Rulebook, is_clock_manual: bool) -> str:
     names = sorted({trigger.name for trigger in book.triggers_seen if trigger.name and is_triggered(when, trigger)})
     if names and when.name:
         return f"it waits for {' or '.join(when.name)}, and saw only {', '.join(names[:5])}"
+    if when.sending:
+        others = sorted({each.what for each in book.triggers_seen if each.kind == "sending" and each.what})
+        only = f", only {', '.join(others[:5])}" if others else ""
+        return f"the server had no {' or '.join(when.sending)} to send{only}"
     awaited = " or ".join(when.method or when.sent or when.http or [when.event or ""])
     alike = closest(awaited, {each.what for each in book.triggers_seen if each.what}, 0.85) if when.method else None
     return f"{'the server never sent' if when.sent else 'there was no'} {awaited}{f', only {alike}' if alike else ''}"

@@ -34,7 +34,7 @@ class UnpromptedMessages:
             self._messenger.record_unsent(out, "the reply that it belongs to is withheld or cancelled")
         else:
             exchange.responder.acknowledge_before_waiting(exchange.plan.rule)
-            exchange.responder.channel.send(out)
+            self._messenger.send_to(exchange.responder.channel, out)
 
     def send_alone(self, session: Session | None, message: Json) -> None:
         """Send a message that belongs to no request: to its session, or to the listen streams that asked for it."""

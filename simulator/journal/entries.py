@@ -187,12 +187,18 @@ class Sent(Entry, kind="sent"):
     replayed: bool | None = None
     # The name of its server-sent event, if a rule gave it one that clients take no message from.
     event_name: str | None = None
-    # The reply that the backend gave or would have given, where a fault displaced it.
+    # The message that the backend gave or would have given, where a fault displaced it.
     original: Json | None = None
     # Why the request was refused, where the error code alone does not say.
     refused: RefusalCause | None = None
     # The same for each response in a batch, in order. It is absent if none of them has a cause.
     batch_refused: list[RefusalCause | None] | None = None
+    # What `sending` rules did to a notification or request: edited it, kept it back for a time, made its bytes
+    # truncated or undecodable, or dripped them.
+    patched: bool | None = None
+    delayed: bool | None = None
+    spoiled: bool | None = None
+    slowed: bool | None = None
 
     def batch_member(self, position: int) -> "Sent":
         """Return the entry as it would be if it held only that response of its batch."""
@@ -213,6 +219,8 @@ class RuleFired(Entry, kind="rule"):
     """A rule fired."""
 
     occurrence: int
+    # True if it caught a message of this `method` that the server was about to send.
+    sending: bool | None = None
 
 
 class StepEffect(Entry, kind="step"):

@@ -47,6 +47,9 @@ class HttpSession(Protocol):
 
 class HttpChannel(Channel):
     wire: HttpWire
+    # How many delayed messages its stream stays open for, and whether it would have ended but for them.
+    _expected = 0
+    _is_end_due = False
 
     def __init__(self, output: Output, wire: HttpWire, origin: Origin, verb: str) -> None:
         Channel.__init__(self, output, wire, "reply")
@@ -166,8 +169,21 @@ class HttpChannel(Channel):
             out.after_sent(self)
         return True
 
-    def finish_stream(self) -> None:
-        """End the reply's stream, on this response or on the one that resumed it."""
+    def expect_more(self, rule: str) -> None:
+        """Make the response a stream, which `finish_stream` leaves open until a matching `expect_less`."""
+        self.open_stream(rule)
+        self._expected += 1
+
+    def expect_less(self) -> None:
+        self._expected -= 1
+        if self._is_end_due:
+            self.finish_stream()
+
+    def finish_stream(self, *, at_once: bool = False) -> None:
+        """End the reply's stream, on this response or on the one that resumed it, once nothing more is expected."""
+        if self._expected and not at_once:
+            self._is_end_due = True
+            return
         if self.stream is not None:
             self.stream.is_finished = True
         if self.current.state == "open":
@@ -237,7 +253,8 @@ def _compressed(compressor: Any, pieces: Iterable[bytes], flush: int) -> Iterato
 
 def _copy_for_replay(out: Outgoing) -> Outgoing:
     """Copy the payload without its framing faults, and without a reference that would keep its exchange alive."""
-    return Outgoing(out.payload, out.origin.detached(), out.rule, replayed=True)
+    alterations = out.alterations and out.alterations._replace(spoiled=None, slowed=None)
+    return Outgoing(out.payload, out.origin.detached(), out.rule, replayed=True, alterations=alterations)
 
 
 def _one_line(value: str) -> str:

@@ -2,11 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from simulator.journal.entries import Sent
 from simulator.journal.origin import Origin
 from simulator.output.framing import Framing
 from simulator.protocol.jsonrpc import Json, RefusalCause
+
+
+class Alterations(NamedTuple):
+    """What `sending` rules did to a message, as fields of its `sent` entry."""
+
+    patched: bool | None
+    delayed: bool | None
+    spoiled: bool | None
+    slowed: bool | None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -27,6 +37,7 @@ class Outgoing:
     batch_refused: list[RefusalCause | None] | None = None
     times: int | None = None
     replayed: bool | None = None
+    alterations: Alterations | None = None
 
     def entry(
         self, channel: str, status: int | None, headers: dict[str, str] | None, event_id: str | None = None
@@ -34,7 +45,7 @@ class Outgoing:
         event_name = self.event if self.rule is not None and self.event not in ("message", "endpoint") else None
         is_refusal = self.refused or self.batch_refused
         is_plain = not (event_id or event_name or self.original or is_refusal or self.times or self.replayed)
-        if headers is None and is_plain:
+        if headers is None and is_plain and self.alterations is None:
             return _plain_entry(channel, status)
         return Sent(
             channel=channel,
@@ -47,6 +58,7 @@ class Outgoing:
             times=self.times,
             replayed=self.replayed,
             event_name=event_name,
+            **(self.alterations._asdict() if self.alterations else {}),
         )
 
 

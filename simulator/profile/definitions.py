@@ -9,7 +9,7 @@ from pydantic import PlainValidator, WithJsonSchema
 from simulator.profile.located import ProfileError, place_of
 from simulator.profile.lookups import SIMULATOR_KEYS
 from simulator.profile.results import Results, is_results, parse_recorded_call
-from simulator.profile.step import Script, StepParser, Trait
+from simulator.profile.step import Script, StepParser, Trait, check_sending_steps
 from simulator.profile.values import show
 from simulator.protocol.jsonrpc import Json
 from simulator.protocol.methods import is_safe_to_repeat
@@ -132,6 +132,7 @@ def _results(section: str, written: list[Json], where: str, parser: StepParser) 
 
 
 def _check_script(script: Script) -> None:
+    check_sending_steps(script, is_before_sending=False)
     for instruction in script:
         if Trait.HANDS_ON in instruction.step.traits():
             cause = f"`{instruction.step.keyword}` belongs in a rule; a definition answers when its steps end"

@@ -11,7 +11,7 @@ from simulator.profile.profile import Profile
 from simulator.profile.rule import Rule
 from simulator.profile.step import Trait
 from simulator.profile.when import OPERATORS
-from simulator.protocol.methods import CAPABILITY
+from simulator.protocol.methods import CAPABILITY, QUESTIONS
 from simulator.protocol.stateless import OWN_METHODS
 
 _REQUIRED = {"tools": ("name", "inputSchema"), "resources": ("name",), "prompts": ("name",)}
@@ -21,6 +21,12 @@ _USUAL_FIELDS = {
 }
 _METHODS = {*CAPABILITY, *OWN_METHODS, "initialize", "ping"} | {
     f"notifications/{name}" for name in ("initialized", "cancelled", "progress", "roots/list_changed")
+}
+_SERVER_METHODS = {
+    *QUESTIONS.values(),
+    *(f"notifications/{section}/list_changed" for section in SECTIONS),
+    *(f"notifications/{name}" for name in ("progress", "message", "cancelled", "resources/updated", "tasks/status")),
+    *("notifications/subscriptions/acknowledged", "notifications/elicitation/complete"),
 }
 _ON_RESULTS = "recorded calls need the mapping form, and a list of `arguments` or `uri`, each with a `result`"
 _MOST_IN_A_JOURNAL = 10
@@ -86,6 +92,11 @@ def _on_non_object_output(tool: str, profile: Profile) -> str:
 def _notes_on_rule(rule: Rule, names: set[str], states: set[str], eras: set[str]) -> Iterator[str]:
     when = rule.when
     yield from _near_misses(when.method or (), _METHODS, "is no method of MCP's")
+    for method in when.sending or ():
+        if method in _METHODS - _SERVER_METHODS:
+            yield f"`{method}` is the client's to send; a rule for it, or for its reply, has the trigger `method`"
+        else:
+            yield from _near_misses([method], _SERVER_METHODS, "is nothing that MCP has a server send")
     yield from _near_misses(when.name or (), names, "is not defined")
     yield from _near_misses(when.state or (), states, "is a state that no step enters")
     for expected in (*when.match.values(), *when.headers.values()):

@@ -10,7 +10,7 @@ from simulator.names import matches_glob
 from simulator.profile.located import LocatedDict, ProfileError
 from simulator.profile.lookups import has_lookups
 from simulator.profile.model import Model, reject_unknown_keys, validate
-from simulator.profile.step import StepParser, Steps, Trait, traits_of, transports_of
+from simulator.profile.step import StepParser, Steps, Trait, check_sending_steps, traits_of, transports_of
 from simulator.profile.values import Text, show
 from simulator.profile.when import When
 
@@ -70,8 +70,9 @@ def parse_rule(written: Any, where: str, default_name: str, parser: StepParser) 
     if has_lookups(written["when"]):
         raise ProfileError(written.places["when"], "only parameters can be looked up in `when`")
     when = validate(When, written["when"], written.places["when"])
-    outside_request = None if when.is_request else "a rule without a `method` or `http` trigger"
+    outside_request = None if when.is_request or when.sending else "a rule without a `method` or `http` trigger"
     script = parser.script(written["do"], written.places["do"], outside_request=outside_request)
+    check_sending_steps(script, is_before_sending=when.sending is not None)
     data = written.without("when", "do")
     data.update(when=when, do=script, name=written.get("name") or default_name)
     rule = validate(Rule, data, where)

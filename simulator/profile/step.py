@@ -19,6 +19,8 @@ class Trait(Flag):
 
     NONE = 0
     NEEDS_REQUEST = auto()
+    # It acts on a message that a `sending` rule has caught, and with NEEDS_REQUEST on either that or a reply.
+    ACTS_BEFORE_SENDING = auto()
     # It needs a backend whose definitions and settings can be changed.
     NEEDS_EDITOR = auto()
     # It passes the request to the next rule, or to the backend.
@@ -107,6 +109,19 @@ def traits_of(script: Script) -> Trait:
 
 def transports_of(script: Script) -> frozenset[str]:
     return TRANSPORTS.intersection(*(instruction.step.transports() for instruction in script))
+
+
+def check_sending_steps(script: Script, *, is_before_sending: bool) -> None:
+    """Raise ProfileError for a step that needs a `sending` rule and is not in one, or is in one and needs a request."""
+    for instruction in every_instruction(script):
+        step = instruction.step
+        needs = Trait.NONE if step.nested() else step.traits() & (Trait.NEEDS_REQUEST | Trait.ACTS_BEFORE_SENDING)
+        if is_before_sending and needs == Trait.NEEDS_REQUEST:
+            cause = f"this `{step.keyword}` acts on a request or its HTTP response, and a `sending` rule has neither"
+            raise ProfileError(instruction.where, cause)
+        if not is_before_sending and needs == Trait.ACTS_BEFORE_SENDING:
+            cause = f"`{step.keyword}` needs the `sending` trigger; to lose a reply, use `execute` or `wait: forever`"
+            raise ProfileError(instruction.where, cause)
 
 
 class StepParser:

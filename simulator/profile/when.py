@@ -31,7 +31,7 @@ from simulator.protocol.jsonrpc import same
 from simulator.protocol.revisions import Era
 from simulator.scheduling.executors import PLAIN_CALLS, RunWithin
 
-TRIGGERS = ("method", "sent", "http", "event", "after", "every", "idle")
+TRIGGERS = ("method", "sending", "sent", "http", "event", "after", "every", "idle")
 _VERBS = ("GET", "POST", "DELETE")
 OPERATORS = ("absent", "regex", "not", "equals")
 
@@ -102,6 +102,10 @@ class When(Model):
     """One trigger, and conditions that must all hold."""
 
     method: Texts | None = Field(None, description="Trigger: a message from the client. `*` is a wildcard.")
+    sending: Texts | None = Field(
+        None,
+        description="Trigger: a notification or request from the server, [before it goes out](#before-sending).",
+    )
     sent: Texts | None = Field(
         None, description="Trigger: a notification or request from the server, once it has gone out."
     )
@@ -153,12 +157,12 @@ class When(Model):
             raise ValueError(f"`when` needs exactly one trigger ({', '.join(TRIGGERS)}); found {found}")
         if getattr(self, given[0]) == ():
             raise ValueError(f"`{given[0]}` is an empty list, so the rule could never fire")
-        if given[0] not in ("method", "sent", "http") and (self.name or self.match):
+        if given[0] not in ("method", "sending", "sent", "http") and (self.name or self.match):
             raise ValueError(f"`name` and `match` look at a message, and `{given[0]}` has none")
         if not self.is_request and (self.headers or self.path or self.per == "token"):
             raise ValueError(f"only `method` and `http` have an HTTP request to look at, not `{given[0]}`")
-        if self.per == "subscription" and self.sent is None:
-            raise ValueError("`per: subscription` counts notifications, so it needs the `sent` trigger")
+        if self.per == "subscription" and self.sent is None and self.sending is None:
+            raise ValueError("`per: subscription` counts notifications, so it needs the `sending` or `sent` trigger")
         if self.is_timer and self.per != "session" and (self.session or self.era or self.transport):
             raise ValueError(f"with `{given[0]}`, `session`, `era` and `transport` need `per: session`")
         return self

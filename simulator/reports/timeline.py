@@ -75,6 +75,7 @@ def describe(entry: Entry) -> Description:
             return Description(" *", Label(detail=f"the work of {entry.name} is done"), "dim", is_routine=True)
         case RuleFired():
             text = "fires" if entry.occurrence == 1 else f"fires ({entry.occurrence})"
+            text += f" before {_shorten(entry.method)} goes out" if entry.sending else ""
             return Description("!!", Label(detail=text), "yellow")
         case StepEffect():
             return Description("!!", Label(detail=f"{entry.step}: {entry.effect}"), "yellow")
@@ -151,6 +152,8 @@ def _describe_sent(entry: Sent) -> Description:
         label = _message_label(entry)
         if entry.times is not None:
             label = label._replace(detail=f"{label.detail} x{entry.times}".lstrip())
+        if done := [word for word in ("patched", "delayed", "spoiled", "slowed") if getattr(entry, word)]:
+            label = label._replace(detail=f"{label.detail} ({', '.join(done)})".lstrip())
         if entry.channel == "stderr":
             label = Label(subject="stderr:", detail=str(label))
         if status and (entry.status != 200 or not any(label)):

@@ -81,6 +81,15 @@ class Scheduler:
         self._ready.append(task)
         self._run_ready()
 
+    def start_inside(self, work: Work[Any]) -> None:
+        """From within a task or `run_first`, run a new task as far as its first pause, and then go on."""
+        outer, self.current = self.current, Task(work)
+        try:
+            self._step(self.current)
+        finally:
+            self.current = outer
+        self._reset_alarm()
+
     def run_first(self, action: Callable[[ArgumentT], ResultT], argument: ArgumentT) -> ResultT:
         """Call `action` as if it were a task: the tasks that it starts or wakes run only after it returns."""
         if self._is_running:

@@ -11,7 +11,7 @@ from simulator.engine.firing import RunnableStep
 # In the order of the language's reference.
 _KEYWORDS_BY_MODULE = {
     "answering": ("answer", "execute", "reply"),
-    "editing": ("patch", "frame"),
+    "editing": ("patch", "frame", "drop"),
     "sending": ("send", "progress", "log"),
     "asking": ("ask",),
     "waiting": ("wait", "hold", "release", "repeat"),

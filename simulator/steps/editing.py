@@ -1,4 +1,4 @@
-"""Steps that alter the coming reply: what it says, and how its bytes go out."""
+"""Steps that alter the coming reply, or a message that is about to go out: what it says, and how its bytes go."""
 
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -22,8 +22,9 @@ _Cut = Annotated[
 
 
 class Patch(RunnableStep):
-    """Edits the coming reply, with no validation. Paths start at the message, so `id` is one too. A path that
-    does not exist is journalled as skipped. The reply to an HTTP+SSE GET is `{endpoint: URL}`."""
+    """Edits the coming reply, or under `sending` that message, with no validation. Paths start at the message, so
+    `id` is one too. A path that does not exist is journalled as skipped.
+    The reply to an HTTP+SSE GET is `{endpoint: URL}`."""
 
     keyword = "patch"
 
@@ -33,12 +34,15 @@ class Patch(RunnableStep):
     headers: Headers = Field({}, description="HTTP headers; null leaves one out, unless it gives the body's length.")
 
     def traits(self) -> Trait:
-        return Trait.NEEDS_REQUEST | (Trait.SHAPES_HTTP if self.status or self.headers else Trait.NONE)
+        return Trait.NEEDS_REQUEST | (Trait.SHAPES_HTTP if self.status or self.headers else Trait.ACTS_BEFORE_SENDING)
 
     def transports(self) -> frozenset[str]:
         return TRANSPORTS if self.set or self.remove else OVER_HTTP
 
     def run(self, firing: Firing) -> None:
+        if firing.is_before_sending:
+            firing.departure.patch(partial(self._edit, firing))
+            return
         request = firing.request
         request.skip_if_answered()
         if self.set or self.remove:
@@ -54,14 +58,16 @@ class Patch(RunnableStep):
             # A copy, or a later patch of the same reply could edit this step's own value.
             if not paths.put(message, paths.parse_path(text), decode(encode(value))):
                 missing.append(text)
+        subject = "the message" if firing.is_before_sending else "the reply"
         for text in missing:
-            firing.record_skip(f"the reply has no {text}", self.keyword)
-        if len(missing) == len(self.set) + len(self.remove):
-            firing.note_no_effect(f"the reply has no {missing[0]}")
+            firing.record_skip(f"{subject} has no {text}", self.keyword)
+        if missing and len(missing) == len(self.set) + len(self.remove):
+            firing.note_no_effect(f"{subject} has no {missing[0]}")
 
 
 class Frame(RunnableStep):
-    """Changes how the bytes of the coming reply go out, and of whatever else is sent on its channel."""
+    """Changes how the bytes of the coming reply go out, and of whatever else is sent on its channel.
+    Under `sending` it changes only that message's, and takes no `form` or `compress`."""
 
     keyword = "frame"
 
@@ -82,7 +88,7 @@ class Frame(RunnableStep):
     pad: Size = Field(0, description="Pads the message to this size with JSON whitespace.")
 
     def traits(self) -> Trait:
-        return Trait.NEEDS_REQUEST
+        return Trait.NEEDS_REQUEST | (Trait.NONE if self.form or self.compress else Trait.ACTS_BEFORE_SENDING)
 
     def transports(self) -> frozenset[str]:
         if self.compress or self.form:
@@ -90,21 +96,36 @@ class Frame(RunnableStep):
         return OVER_HTTP if self.multiline or self.comments else TRANSPORTS
 
     def run(self, firing: Firing) -> None:
-        request = firing.request
-        request.skip_if_answered()
-        request.skip_if_in_batch()
+        is_reply = not firing.is_before_sending
+        if is_reply:
+            firing.request.skip_if_answered()
+            firing.request.skip_if_in_batch()
+        frame = firing.request.frame if is_reply else firing.departure.frame
         given = {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
         firing.record(
             StepEffect(
                 step=self.keyword,
                 effect=", ".join(given),
                 settings=list(given),
-                spoiled=self.cut is not None or self.bad_utf8 or None,
-                slowed=self.pause > 0 or None,
+                spoiled=(is_reply and (self.cut is not None or self.bad_utf8)) or None,
+                slowed=(is_reply and self.pause > 0) or None,
             )
         )
         if "line_end" in given:
             given["line_end"] = _LINE_ENDS[self.line_end]
         if self.multiline or self.comments:
             given.setdefault("form", "sse")
-        request.frame(**given)
+        frame(**given)
+
+
+class Drop(RunnableStep):
+    """Loses the message that a `sending` rule has caught. The journal has it as `unsent`. The rule's later steps
+    still run, but no later rule does."""
+
+    keyword = "drop"
+
+    def traits(self) -> Trait:
+        return Trait.ACTS_BEFORE_SENDING
+
+    def run(self, firing: Firing) -> None:
+        firing.departure.drop("a rule dropped it")

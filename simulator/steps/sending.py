@@ -29,7 +29,9 @@ class Send(RunnableStep):
     event: Text = Field("message", description="The name of its server-sent event.")
     times: int = Field(1, ge=0, description="How many copies.")
     to: Literal["reply", "events", "stdout", "stderr"] | None = Field(
-        None, description="By default the reply's channel while a reply is owed, and otherwise `events`."
+        None,
+        description="By default the reply's channel while a reply is owed, under `sending` that message's, "
+        "and otherwise `events`.",
     )
 
     @model_validator(mode="after")

@@ -295,3 +295,16 @@ def test_a_handshake_that_is_sent_all_at_once_and_twice_ends_in_the_second_sessi
     client.finish_handshake()
     bench.catch_up()
     assert [(each.number, each.status) for each in bench.engine.peers.live] == [(2, "ready")]
+
+
+@on_every_transport
+def test_sending_rules_catch_what_the_backend_says(transport):
+    bench = LateBench(
+        ({"sending": "notifications/message"}, "drop"),
+        ({"sending": "notifications/progress"}, {"patch": {"set": {"params.progress": 7}}}),
+    )
+    client = bench.connect(transport)
+    call = client.request("tools/call", {"name": "echo", "arguments": {"text": "a"}, "_meta": {"progressToken": 1}})
+    bench.catch_up()
+    assert [each["params"] for each in client.messages if "method" in each] == [{"progressToken": 1, "progress": 7}]
+    assert (call.text, bench.journal(kind="unsent")[0]["message"]) == ("a", GREETING)

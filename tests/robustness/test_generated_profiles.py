@@ -125,3 +125,28 @@ def test_any_triggers_with_any_steps(written, pairing):
         assert "acts on a request" in error.cause or "fits no transport" in error.cause
     else:
         use({"rules": written}, pairing)
+
+
+def fits_a_sending_rule(step):
+    try:
+        load_for_drive({"rules": [{"when": {"sending": "*"}, "do": step}]})
+    except ProfileError:
+        return False
+    return True
+
+
+sending_steps = st.deferred(lambda: st.sampled_from(list(filter(fits_a_sending_rule, ["drop", *ANY_STEPS]))))
+
+
+@examples(40)
+@given(st.lists(st.lists(sending_steps, min_size=1, max_size=3), min_size=1, max_size=2), st.sampled_from(PAIRINGS))
+def test_any_steps_before_any_message_is_sent(scripts, pairing):
+    talkative = {"when": {"method": "tools/call"}, "do": ["progress", {"log": "x"}, {"ask": "roots"}]}
+    written = [talkative, *({"when": {"sending": "*"}, "do": script} for script in scripts)]
+    profile = {"extends": "changing-resource", "rules": written}
+    try:
+        load_for_drive(profile)
+    except ProfileError as error:
+        assert "fits no transport" in error.cause
+    else:
+        use(profile, pairing)

@@ -57,7 +57,7 @@ class ConnectionVerbs:
             idle = self._clients.kept_alive.drop_idle("reset" if closing.how == "reset" else "fin")
         if not channels and not idle:
             raise Skip("no connection is open")
-        self._record(closing, "connection", "request" if self._scope.exchange else None)
+        self._record(closing, "connection", None if context.exchange_number is None else "request")
         for channel in channels:
             self._close(channel, closing, connection=True)
 

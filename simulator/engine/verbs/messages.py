@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from simulator.engine.clients import Clients
 from simulator.engine.context import RuleContext
+from simulator.engine.departure import ServerMessage
 from simulator.engine.messenger import Messenger
 from simulator.engine.offers import Offers
 from simulator.engine.peers import Peer, Session
@@ -30,12 +31,12 @@ class RawText(NamedTuple):
     is_bare: bool
 
 
-def prepare(scope: Scope, messenger: Messenger, message: Json, origin: RuleContext) -> Outgoing:
+def prepare(scope: Scope, messenger: Messenger, message: Json, origin: RuleContext) -> ServerMessage:
     """Make the payload of a step's message. One on the request's own channel is framed as its reply is."""
     if origin.peer is not None:
         message = origin.peer.addressed(message)
     framing = scope.request.plan.framing if origin is scope.exchange else None
-    return messenger.prepare(message, origin, scope.rule, framing, scope.context.chain)
+    return messenger.prepare(message, origin, scope.rule, framing, scope.context)
 
 
 class MessageVerbs:
@@ -58,15 +59,17 @@ class MessageVerbs:
     def send(self, content: Json | RawText, to: Destination | None, *, event: str, times: int) -> Work[None]:
         """Send that many copies, as fast as each client reads them, and wait until all have caught up."""
         deliveries = [(target, self._payload(content, to, origin)) for target, origin in self._targets(to)]
+        # The copies share one entry in the journal, unless `sending` rules may give each a fate of its own.
+        share_entry = times > 1 and not any(self._messenger.may_be_intercepted(out) for _, out in deliveries)
         for _, out in deliveries:
-            out.event, out.times = event, times if times > 1 else None
+            out.event, out.times = event, times if share_entry else None
         for count in range(times):
-            channels = [self._deliver(target, out) for target, out in deliveries]
+            channels = [self._messenger.send_to(target, out) for target, out in deliveries]
             for channel in filter(None, channels):
                 yield from channel.flushed()
             # A target that took nothing, and is not holding it for a stream to come, will take no more.
             deliveries = [
-                (target, replace(out, is_journalled=False) if count == 0 else out)
+                (target, replace(out, is_journalled=False) if count == 0 and share_entry else out)
                 for (target, out), channel in zip(deliveries, channels, strict=True)
                 if channel or (isinstance(target, Peer) and target.can_hold_more)
             ]
@@ -86,7 +89,8 @@ class MessageVerbs:
             params = {"progressToken": token, "progress": dialogue.progress} | more
             if exchange.revision is not None:
                 params = without_unknown("progress", params, exchange.revision)
-            exchange.responder.channel.send(self._prepare(notification("notifications/progress", params), exchange))
+            out = self._prepare(notification("notifications/progress", params), exchange)
+            self._messenger.send_to(exchange.responder.channel, out)
         return True
 
     def log(self, params: Json) -> bool:
@@ -106,7 +110,7 @@ class MessageVerbs:
             for peer in peers:
                 self._messenger.send_to(peer, self._prepare(message, RuleContext.of(peer)))
         elif is_wanted and not exchange.plan.is_withheld:
-            exchange.responder.channel.send(self._prepare(message, exchange))
+            self._messenger.send_to(exchange.responder.channel, self._prepare(message, exchange))
         return is_wanted
 
     def _offers_logs(self) -> bool:
@@ -128,6 +132,8 @@ class MessageVerbs:
             ]
         if to == "reply" or (to is None and scope.owes_reply):
             return [(scope.request.responder.channel, context)]
+        if to is None and scope.departure is not None:
+            return [(scope.departure.target, scope.departure.out.context)]
         if peers := self._clients.peers(context):
             return [(peer, RuleContext.of(peer)) for peer in peers]
         if context.pipe is not None:
@@ -136,18 +142,14 @@ class MessageVerbs:
 
     def _payload(self, content: Json | RawText, to: Destination | None, origin: RuleContext) -> Outgoing:
         if not isinstance(content, RawText):
-            return self._prepare(content, origin)
+            out = self._prepare(content, origin)
+            out.method_seen = None if to == "stderr" else out.method_seen
+            return out
         framing = self._scope.request.plan.framing if origin is self._scope.exchange and to != "stderr" else None
         return Outgoing(content.payload, origin, self._scope.cause, framing, is_bare=content.is_bare)
 
-    def _prepare(self, message: Json, origin: RuleContext) -> Outgoing:
+    def _prepare(self, message: Json, origin: RuleContext) -> ServerMessage:
         return prepare(self._scope, self._messenger, message, origin)
-
-    def _deliver(self, target: Channel | Peer, out: Outgoing) -> Channel | None:
-        """Send the payload, and return the channel that took it, if one did."""
-        if isinstance(target, Peer):
-            return self._messenger.send_to(target, out)
-        return target if target.send(out) else None
 
 
 def _passes(params: Json, lowest_level: object) -> bool:

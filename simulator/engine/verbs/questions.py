@@ -125,7 +125,7 @@ class QuestionVerbs:
         if scope.owes_reply:
             responder = scope.request.responder
             responder.acknowledge_before_waiting(scope.request.plan.rule)
-            responder.channel.send(prepare(scope, self._messenger, message, scope.context))
+            self._messenger.send_to(responder.channel, prepare(scope, self._messenger, message, scope.context))
         else:
             self._messenger.send_to(peer, prepare(scope, self._messenger, message, RuleContext.of(peer)))
 

@@ -2,6 +2,7 @@
 
 from simulator.backend.interface import Reply
 from simulator.engine.context import RuleContext
+from simulator.engine.departure import Departure
 from simulator.engine.exchange import Dialogue, Exchange
 from simulator.engine.rulebook import Rulebook
 from simulator.journal.entries import Entry, StepSkipped
@@ -40,6 +41,7 @@ class Scope:
         self.rule = rule
         self.occurrence = occurrence
         self.exchange = context if isinstance(context, Exchange) else None
+        self.departure = context if isinstance(context, Departure) else None
         if self.exchange is None:
             self.dialogue = Dialogue()
         else:

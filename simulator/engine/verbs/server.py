@@ -54,4 +54,4 @@ class ServerVerbs:
         self._scope.record(effect)
         for peer, difference in differences if announce else ():
             for notice in peer.subscriptions.notices(difference):
-                self._messenger.notify(peer, notice, self._scope.context.chain)
+                self._messenger.notify(peer, notice, self._scope.context)

@@ -175,14 +175,14 @@ class Outcomes:
 
     def _note_server_message(self, entry: Sent, exchange: ExchangeRecord | None) -> None:
         if (session := self._attribution.session_of(entry)) is not None:
-            session.server_messages.append(entry)
+            _add_server_message(session, entry, exchange)
             return
         params = as_object(entry.message.get("params"))
         is_cancellation = entry.method == "notifications/cancelled"
         listen_id = params.get("requestId") if is_cancellation else meta_of(params).get(SUBSCRIPTION_ID)
         exchange = exchange or self._listens.get((entry.transport, encode(listen_id)))
         if exchange is not None and exchange.conversation is not None:
-            exchange.conversation.server_messages.append(entry)
+            _add_server_message(exchange.conversation, entry, exchange)
             exchange.is_cancelled_by_server |= is_cancellation
             if entry.method == "notifications/subscriptions/acknowledged":
                 exchange.acknowledgement = entry
@@ -205,6 +205,13 @@ def _id_scope(exchange: ExchangeRecord) -> object:
     if exchange.is_from_earlier_run:
         return exchange.headers.get(SESSION_HEADER)
     return exchange.pipe or exchange.senders or exchange.conversation or exchange.client
+
+
+def _add_server_message(conversation: ConversationRecord, entry: Sent, carrier: ExchangeRecord | None) -> None:
+    """Add it, unless it is a notification that a good client may never have read."""
+    conversation.is_unreliable |= bool(entry.spoiled or entry.slowed)
+    if entry.type == "request" or not (entry.spoiled or (carrier and carrier.is_late_on_stream(entry))):
+        conversation.server_messages.append(entry)
 
 
 def _is_response(entry: Sent) -> bool:

@@ -149,6 +149,11 @@ class ExchangeRecord:
         head = self.head
         return head is not None and head.seq == entry.seq and ((self.status or 0) >= 300 or head.type == "invalid")
 
+    def is_late_on_stream(self, entry: Sent) -> bool:
+        """Return whether a rule delayed that message until after the reply, where a client may stop reading."""
+        is_after_reply = self.reply is not None and self.reply.seq < entry.seq
+        return bool(entry.delayed) and is_after_reply and self.transport == "http"
+
     @property
     def fingerprint(self) -> tuple[str | None, str]:
         """A value that is equal for two exchanges that ask for the same thing, whichever try or round they are."""
