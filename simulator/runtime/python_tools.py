@@ -12,7 +12,7 @@ import inspect
 import math
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
@@ -50,11 +50,23 @@ class _FunctionThread:
             job()
 
 
+class _DaemonExecutor(ThreadPoolExecutor):
+    """Gives each `asyncio.to_thread` of a tool a thread that nobody joins. asyncio accepts no other base class."""
+
+    def submit(self, function: Callable[..., ResultT], /, *arguments: Any, **keywords: Any) -> Future[ResultT]:
+        outcome: Future[ResultT] = Future()
+        outcome.set_running_or_notify_cancel()
+        job = partial(_settle, outcome, partial(function, *arguments, **keywords))
+        threading.Thread(target=job, name="mcp-simulator tool's worker", daemon=True).start()
+        return outcome
+
+
 class _AwaitingThread:
     """Awaits what tools return. It is apart from the server's loop, since a coroutine can block too."""
 
     def __init__(self) -> None:
         self._loop = new_asyncio_loop()
+        self._loop.set_default_executor(_DaemonExecutor())
         self._closing = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._poller: asyncio.Task[None] | None = None

@@ -14,7 +14,7 @@ from tests.harness.environments import ROOT
 from tests.harness.raw import PATIENCE, Connection, echo, message
 
 SUITE = """
-import threading
+import asyncio, threading
 from tests.harness.raw import Connection, echo
 
 def test_that_fails_first(mcp_simulator):
@@ -22,6 +22,14 @@ def test_that_fails_first(mcp_simulator):
     server = mcp_simulator({"tools": {"echo": {"result": lambda _: entered.set() or threading.Event().wait()}}})
     Connection(server.url).initialize().send(echo())
     assert not entered.wait(30)
+
+def test_that_leaves_a_worker_thread_blocked(mcp_simulator):
+    entered = threading.Event()
+    async def tool(_):
+        assert await asyncio.to_thread(int, "11", base=2) == 3
+        await asyncio.to_thread(lambda: entered.set() or threading.Event().wait())
+    Connection(mcp_simulator({"tools": {"echo": {"result": tool}}}).url).initialize().send(echo())
+    assert entered.wait(30)
 
 def test_that_follows(mcp_simulator):
     assert Connection(mcp_simulator().url).initialize().ask(echo()).status == 200
@@ -190,5 +198,5 @@ def test_a_tool_that_is_never_released_costs_one_failed_test(tmp_path):
     (tmp_path / "test_suite.py").write_text(SUITE)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(ROOT)}, "timeout": PATIENCE}
     output = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True, **options).stdout
-    assert " 1 failed, 1 passed in " in output
+    assert " 1 failed, 2 passed in " in output
     assert "tools/call" in output
