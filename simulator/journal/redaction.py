@@ -36,12 +36,15 @@ _NOT_FROM_THE_WIRE = frozenset({"kind", "server", "rule", "profile", "unfired", 
 
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,64}+)"
 # `name: "value"`, as JSON and error messages have it; `name=value`, as a query has it; and a URL's password.
-_ASSIGNMENT = _NAME + r"""(?:\\?["'])?(?::[ \t]{0,8}(?:(?=\\?["'\d])|(?:Bearer|Basic) )|=(?!=))"""
+_ASSIGNMENT = _NAME + r"""(?:\\?["'])?(?::[ \t]{0,8}(?:(?=[\[{\s]{0,64}+\\?["'\d])|(?:Bearer|Basic) )|=(?!=))"""
 _ASSIGNMENT += r"|://[^\s/:@]{0,200}+:(?=[^\s/@]{1,200}+@)"
 _QUOTED = r"""\\"((?:[^\\]|\\[^"])*+)|"((?:[^"\\]|\\.)*+)|'((?:[^'\\]|\\.)*+)"""
 _NUMBER = r"([\d.]+)"
 # A brace begins a URI template's variable.
 _BARE = r"""([^\s&#;"'\\{][^\s&#;"'\\]*+)"""
+
+# In a list or an object: a string, which is a key if a colon follows; a number; or a bracket.
+_NESTED = rf"""(?:{_QUOTED})(?:\\?["'])?(?P<colon>\s*+:)?|(\d[\d.]*+)|(?P<bracket>[\[\]{{}}])"""
 
 _BY_SHAPE_ALONE = SecretNames()
 
@@ -177,23 +180,28 @@ class Redactor:
             return text
         pieces, end = [], 0
         for assignment in re.finditer(_ASSIGNMENT, text):
-            if assignment.start() >= end and (secret := self._secret_after(assignment)):
-                start, stop = secret.span(secret.lastindex or 0)
+            for start, stop in self._secrets_after(assignment) if assignment.start() >= end else ():
                 pieces += [text[end:start], self._hidden(text[start:stop])]
                 end = stop
         return "".join([*pieces, text[end:]])
 
-    def _secret_after(self, assignment: re.Match[str]) -> re.Match[str] | None:
+    def _secrets_after(self, assignment: re.Match[str]) -> Iterable[tuple[int, int]]:
+        """Return where each secret that it assigns begins and ends."""
         text, name, start = assignment.string, assignment["name"], assignment.start()
         place: Place = "query" if text.endswith(("?", "&"), 0, start) else "body"
+        # An error message gives a path, as in `credentials.user: `. With no space, it may be a host and its port.
+        is_path = assignment[0] == f"{name}: "
         if name is None:
             pattern = "[^@]+"
-        elif self.names.is_secret(name, place):
+        elif self.names.is_secret(name, place) or (is_path and any(map(self.names.is_secret, name.split(".")))):
             may_be_bare = assignment[0].endswith(("=", "Bearer ", "Basic "))
+            if not may_be_bare and text.startswith(("[", "{"), assignment.end()):
+                return _nested_values(text, assignment.end())
             pattern = f"{_QUOTED}|{_BARE if may_be_bare else _NUMBER}"
         else:
-            return None
-        return re.compile(pattern, re.DOTALL).match(text, assignment.end())
+            return ()
+        secret = re.compile(pattern, re.DOTALL).match(text, assignment.end())
+        return [secret.span(secret.lastindex or 0)] if secret else ()
 
     def _align_mirrors(self, headers: Json, message: Json, entry: Json) -> None:
         """Hide a value in both the body and the header that repeats it, if it is secret in either.
@@ -231,6 +239,23 @@ class Redactor:
             entry["raw"] = text.encode("latin-1").decode(errors="replace")
             if "raw_base64" in entry:
                 entry["raw_base64"] = base64.b64encode(text.encode("latin-1")).decode()
+
+
+def _nested_values(text: str, start: int) -> Iterator[tuple[int, int]]:
+    """Yield the span of each string and number in the list or object that begins there, which may be cut short.
+
+    The last span is empty, and marks how far the text has been read.
+    """
+    depth, end = 0, start
+    for token in re.compile(_NESTED, re.DOTALL).finditer(text, start):
+        end = token.end()
+        if token["bracket"]:
+            depth += 1 if token["bracket"] in "[{" else -1
+            if not depth:
+                break
+        elif not token["colon"]:
+            yield token.span(token.lastindex or 0)
+    yield end, end
 
 
 def _leaves(original: Any, redacted: Any) -> Iterator[tuple[Any, Json, str]]:

@@ -76,6 +76,11 @@ def test_a_header_with_a_secret_name_is_redacted(name):
         '{"body": "{\\"password\\":\\"%s\\"}"}',
         "{'api_key': '%s'}",
         'password: "%s" is too short',
+        '{"credentials": {"user": ["%s"], "active": true}, "next": "kept"}',
+        '{"body": "{\\"api_keys\\":[\\"%s\\"],\\"next\\":\\"kept\\"}"}',
+        "{'auth': {\n  'user': '%s'}, 'next': 5}",
+        'api_keys: ["%s',
+        'credentials.user: "%s" is too short at https://auth.example.com:8443',
         "curl -H 'Authorization: Bearer %s' a.example",
     ],
 )
@@ -83,6 +88,14 @@ def test_a_secret_inside_text_is_redacted_in_the_request_and_its_echo_but_not_on
     bench = Bench()
     assert bench.connect("http").call("echo", text=text % SECRET).text == text % SECRET
     assert arguments_seen(bench) == [{"text": text % "[redacted 1]"}]
+    assert SECRET not in written(bench)
+
+
+@pytest.mark.parametrize("credentials", [[SECRET], {"user": SECRET}, {"user": {"name": SECRET * 500}}])
+def test_a_complaint_about_a_secret_argument_does_not_give_it_away(credentials):
+    wanted = {"type": "object", "properties": {"user": {"type": "integer"}}}
+    bench = Bench({"tools": {"login": {"inputSchema": {"type": "object", "properties": {"credentials": wanted}}}}})
+    assert SECRET in bench.connect("http").call("login", credentials=credentials).text
     assert SECRET not in written(bench)
 
 
