@@ -45,7 +45,7 @@ def _serve(arguments: argparse.Namespace) -> int:
     from simulator.runtime.journal_file import JournalFile, JournalFileError, installation_key
     from simulator.runtime.state_file import StateFile, StateFileError
     from simulator.runtime.stdio.server import StdioServer
-    from simulator.runtime.time_limit import run_within
+    from simulator.runtime.time_limit import run_within, start_child_for
     from simulator.runtime.upstream.errors import UpstreamError
     from simulator.scheduling.executors import Executors
 
@@ -58,6 +58,7 @@ def _serve(arguments: argparse.Namespace) -> int:
             raise UsageError(
                 f"{part.name} needs one launch to know of the last: add `--state FILE`, or `--attach` to a `serve`"
             )
+    start_child_for(profile.rules, wait=True)
     server = StdioServer()
     backend = upstream.backend if upstream else None
     engine = Engine(profile, server, seed=arguments.seed, backend=backend, executors=Executors(run_within=run_within))

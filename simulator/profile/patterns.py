@@ -11,6 +11,7 @@ from simulator.scheduling.executors import RunWithin
 
 # By the bound below, which is far above what most searches take. At worst this is some tens of milliseconds.
 _MOST_STEPS_IN_PLACE = 20_000_000
+_EVERYDAY_TEXT_LENGTH = 1000
 # These also count what only looks like an operator, such as `\*` or `[+]`. That errs on the safe side.
 _REPEATED_GROUP = re.compile(r"\)[*+{]")
 _AS_LONG_AS_THE_TEXT = re.compile(r"[*+{]|\\[1-9]|\(\?P=")
@@ -25,6 +26,11 @@ class Pattern:
         # In verbose mode, white space can stand between a group and its repeat.
         is_verbose = bool(self._compiled.flags & re.VERBOSE or re.search(r"\(\?[a-z]*x", text))
         self._longest_in_place = -1 if is_verbose or _REPEATED_GROUP.search(text) else _longest_quick_text(text)
+
+    @property
+    def may_be_slow(self) -> bool:
+        """Whether even an everyday text is searched through `run_within`."""
+        return self._longest_in_place < _EVERYDAY_TEXT_LENGTH
 
     def is_found_in(self, text: str, run_within: RunWithin) -> bool:
         """Return whether it matches anywhere in the text. Raise TimeoutError if finding out takes too long."""

@@ -43,6 +43,10 @@ class Expectation:
     operator: str
     operand: Any
 
+    @property
+    def may_be_slow(self) -> bool:
+        return self.operator in ("regex", "not") and bool(self.operand.may_be_slow)
+
     def holds(self, value: Any, run_within: RunWithin, *, as_header: bool = False) -> bool:
         """Return whether `value`, which may be ABSENT, passes. A header is compared as text.
 
@@ -174,6 +178,10 @@ class When(Model):
     @property
     def is_timer(self) -> bool:
         return self.after is not None or self.every is not None or self.idle is not None
+
+    @property
+    def has_slow_regex(self) -> bool:
+        return any(each.may_be_slow for each in (*self.match.values(), *self.headers.values()))
 
     def transports(self) -> frozenset[str]:
         """Return the transports on which this condition can hold."""

@@ -19,7 +19,7 @@ from simulator.reports.timeline import plain_timeline
 from simulator.runtime.faker_release import faker_release
 from simulator.runtime.loop import LoopClock, pause
 from simulator.runtime.real_time import monotonic, monotonic_ns, unix_time
-from simulator.runtime.time_limit import run_within
+from simulator.runtime.time_limit import run_within, start_child_for
 from simulator.scheduling.executors import Executors
 from simulator.scheduling.presence import Presence
 
@@ -84,6 +84,7 @@ class ServerHandle:
 
     def start(self, *, past_dropped: bool = False) -> None:
         self.presence.touch()
+        start_child_for(self.profile.rules)
         self.engine.on_error = self.on_error
         if self.upstream is not None:
             self.upstream.on_error = self.engine.report_error
@@ -128,6 +129,7 @@ class ServerHandle:
         rule = load_rule(written, self.profile, f"added#{self._rules_added + 1}")
         self._rules_added += 1
         self.engine.add_rule(rule)
+        start_child_for([rule])
         return rule.name
 
     def known_tools(self) -> set[str]:

@@ -12,7 +12,7 @@ from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.hub import Hub
 from simulator.runtime.preloading import Stage, load
 from simulator.runtime.server_handle import ServerHandle
-from simulator.runtime.time_limit import end_child
+from simulator.runtime.time_limit import end_child, start_child_for
 
 
 class PortError(Exception):
@@ -65,6 +65,7 @@ class Service:
             self.default.upstream.start_on_this_loop()
         if self._gate is None:
             await load_event_streams()
+        start_child_for(self.default.profile.rules, wait=True)
         for port in self._ports():
             await port.open()
         self.hub.add(self.default)

@@ -1,17 +1,20 @@
 """Runs a pure function under a time limit, in a child process, since nothing less can stop a regular expression.
 
-All of a process's servers share one child, which starts on first use. It ends itself when a call overruns, and when
-its stdin closes, so none is left behind even by SIGKILL.
+All of a process's servers share one child, which starts with the first rule that will need it, or else on first use.
+It ends itself when a call overruns, and when its stdin closes, so none is left behind even by SIGKILL.
 """
 
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from simulator import limits
+from simulator.profile.patterns import seconds_to_match
+from simulator.profile.rule import Rule
 from simulator.runtime.real_time import monotonic
 
 if TYPE_CHECKING:
@@ -41,14 +44,18 @@ class _Child:
         self.lock = threading.Lock()
         self._process: Popen[bytes] | None = None
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
     def call(self, seconds: float, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         import pickle
 
-        if self._process is None or self._process.poll() is not None:
+        if not self.is_running:
             self.end()
             self._process = _start_child()
         process, began = self._process, monotonic()
-        assert process.stdin is not None and process.stdout is not None
+        assert process is not None and process.stdin is not None and process.stdout is not None
         try:
             process.stdin.write(pickle.dumps((seconds, function, arguments)))
             process.stdin.flush()
@@ -90,6 +97,27 @@ def run_within(seconds: float, function: Callable[..., ResultT], /, *arguments: 
     with child.lock:
         result: ResultT = child.call(seconds, function, arguments)
     return result
+
+
+def start_child_for(rules: Iterable[Rule], *, wait: bool = False) -> None:
+    """Have a worker start the child if one of the rules will need it, so that no request waits for its launch."""
+    child = _child_of(os.getpid())
+    if child.is_running or not any(rule.when.has_slow_regex for rule in rules):
+        return
+
+    def start() -> None:
+        try:
+            # Any call makes it import the module that matches. A failure comes again in the call that needs it.
+            with suppress(OSError):
+                child.call(limits.REGEX_SECONDS, seconds_to_match, (0,))
+        finally:
+            child.lock.release()
+
+    # The lock is taken here, so that the child cannot start after a later `end_child`.
+    if child.lock.acquire(blocking=False):
+        (worker := threading.Thread(target=start, name="mcp-simulator-matcher", daemon=True)).start()
+        if wait:
+            worker.join()
 
 
 def end_child() -> None:

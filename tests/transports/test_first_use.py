@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 
 import httpx
+import psutil
 import pytest
 
 from simulator.catalogue.listing import catalogue_names
@@ -318,3 +319,25 @@ def test_serve_stops_cleanly_in_the_middle_of_loading(watch):
         assert idle.read_to_the_end()[0] == b""
         watch.release("faker")
         assert (server.wait(PATIENCE), server.stderr.read()) == (0, "")
+
+
+@pytest.mark.parametrize("way", ["stdio", "serve", "added"])
+def test_the_process_for_a_slow_regex_starts_before_a_request_needs_it(watch, way):
+    when = {"method": "tools/call", "match": {"params.arguments.text": {"not": {"regex": "(ho)+"}}}}
+    rule = {"when": when, "do": {"reply": {"result": {"fired": True}}}}
+    (path := watch.folder / "slow.json").write_text(json.dumps({"rules": [] if way == "added" else [rule]}))
+    if way == "stdio":
+        with watch.stdio("-p", path) as child:
+            child.initialize()
+            assert psutil.Process(child.pid).children()
+            assert child.ask(echo())["result"]["fired"]
+    else:
+        with watch.serve("-p", path) as server, Connection(server.url) as connection:
+            if way == "added":
+                httpx.post(f"{server.origin}/control/servers/default/rules", json=rule).raise_for_status()
+            deadline = time.monotonic() + (PATIENCE if way == "added" else 0)
+            while not psutil.Process(server.pid).children():
+                assert time.monotonic() < deadline, "no process was started"
+                time.sleep(0.005)
+            assert connection.initialize().ask(echo()).json["result"]["fired"]
+    assert watch.late() == []
