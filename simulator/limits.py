@@ -42,6 +42,9 @@ JOURNAL_BYTES = 64 * MIB
 # How long nobody has to use a server before it rests.
 REST_SECONDS = 10
 
+# In one result that is made up from an `outputSchema`, counting those that did not fit.
+MADE_UP_VALUES = 100_000
+
 # How long a regular expression may take, with as much again for each MiB of text.
 REGEX_SECONDS = 0.5
 # Its share of that once one of its rule's has been cut short, so that repeats do not keep the server from all else.

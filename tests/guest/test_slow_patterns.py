@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from simulator import Simulator, SimulatorError, limits
-from simulator.backend.builtin.resources import _match
+from simulator.backend.builtin.uri_templates import match_template
 from simulator.profile.patterns import Pattern
 from tests.harness.raw import PATIENCE, Child, Connection, echo, message
 
@@ -104,4 +104,4 @@ def test_a_template_of_many_variables_is_refused_without_trying_every_split():
 def test_a_template_shares_a_uri_as_a_greedy_regex_does(template):
     regex = re.sub(r"\{(\+?)(\w)\}", lambda each: f"(?P<{each[2]}>{'.' if each[1] else '[^/?#]'}+)", template)
     for uri in ("".join(letters) for length in range(7) for letters in product("a-/", repeat=length)):
-        assert _match(template, uri) == ((match := re.fullmatch(regex, uri)) and match.groupdict()), uri
+        assert match_template(template, uri) == ((match := re.fullmatch(regex, uri)) and match.groupdict()), uri

@@ -1,5 +1,7 @@
 """Faker data fits its schema, and depends on nothing but its key."""
 
+import re
+
 import jsonschema
 import pytest
 
@@ -20,7 +22,81 @@ FIELDS = {
     "merged": {"allOf": [{"properties": {"a": {"type": "integer"}}, "required": ["a"]}, {"required": ["b"]}]},
     "recursive": {"$ref": "#/$defs/tree"},
     "anything": True,
+    "any double": {"type": "number", "minimum": -1.797e308, "maximum": 1.797e308},
+    "huge": {"type": "number", "exclusiveMinimum": 1e300},
+    "64 bits": {"type": "integer", "minimum": -(2**63), "maximum": 2**63 - 1},
+    "both bounds": {"type": "integer", "minimum": 0, "exclusiveMinimum": 5, "maximum": 6},
+    "whole multiple": {"type": "integer", "multipleOf": 1.5},
+    "large step": {"type": "integer", "multipleOf": 5000, "minimum": 1},
+    "more formats": {"prefixItems": [{"format": each} for each in ("duration", "iri", "json-pointer")]},
+    "format and pattern": {"type": "string", "format": "email", "pattern": r"^\S+@\S+$"},
+    "pattern and length": {"type": "string", "pattern": "^[0-9]+$", "minLength": 12, "maxLength": 14},
+    "stale example": {"type": "string", "pattern": "^[0-9]+$", "examples": ["none"]},
+    "all unique": {"type": "array", "items": {"enum": list(range(12))}, "uniqueItems": True, "minItems": 12},
+    "contains": {"type": "array", "items": {"type": "integer"}, "contains": {"const": 7}},
+    "not": {"type": "array", "minItems": 50, "items": {"enum": [1, 2], "not": {"const": 1}}},
+    "either key": {"properties": {"a": {}, "b": {}}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
+    "few keys": {"properties": {"a": {}, "b": {}, "c": {}}, "maxProperties": 1},
+    "named keys": {
+        "patternProperties": {"^x-": {"type": "integer"}},
+        "additionalProperties": False,
+        "minProperties": 1,
+    },
+    "dependent": {"properties": {"a": {}}, "required": ["a"], "dependentRequired": {"a": ["b"]}},
+    "conditional": {
+        "properties": {"kind": {"const": "a"}},
+        "required": ["kind"],
+        "if": {"properties": {"kind": {"const": "a"}}},
+        "then": {"properties": {"code": {"pattern": "^A[0-9]$"}}, "required": ["code"]},
+    },
 }
+PATTERNS = [
+    r"^(open|closed)-[0-9]+$",
+    r"^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(?:-((?:0|[1-9]\d*|\d*[a-zA-Z-][0-9a-zA-Z-]*)))?$",
+    r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$",
+    r"^(?!^[-+.]*$)[+-]?0*(?:\d{0,3}|(?=[\d.]{1,6}0*$)\d{0,3}\.\d{0,2}0*$)",
+    r"^(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{8,}$",
+    r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$",
+    r"^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$",
+    r"""^(["'])[^\x00-\x1f"']+?\1$""",
+    r"^[\u4e00-\u9fa5]{2,4}\n[é-ü]$",
+    r"^(?P<a>[xy])-(?P=a){,2}\Z",
+    r"\bid\b",
+]
+FIELDS |= {pattern: {"type": "string", "pattern": pattern} for pattern in PATTERNS}
+
+
+def serve_output(field, **more):
+    schema = {"type": "object", "properties": {"x": field}, "required": ["x"]}
+    return Bench({"tools": {"t": {"inputSchema": {"type": "object"}, "outputSchema": schema}}, **more})
+
+
+@pytest.mark.parametrize(("pattern", "in_python"), [(r"^\p{Lu}{3}$", "[A-Z]{3}"), (r"^[\w-.]+$", r"[\w.-]+")])
+def test_a_pattern_that_only_javascript_has_is_followed(pattern, in_python):
+    result = serve_output({"type": "string", "pattern": pattern}).connect().call("t").result
+    assert re.fullmatch(in_python, result["structuredContent"]["x"])
+
+
+@pytest.mark.parametrize(
+    ("field", "said"),
+    [
+        ({"type": "integer", "minimum": 2, "maximum": 1}, "at `x`, 2 is greater than the maximum"),
+        ({"type": "string", "pattern": "^(a|b)$", "minLength": 2}, "at `x`, "),
+        ({"type": "array", "items": {"const": 1}, "minItems": 10**9}, "it takes more than 100,000 values"),
+    ],
+)
+def test_where_nothing_fits_the_error_is_loud_and_says_what_to_do(field, said):
+    bench = serve_output(field)
+    bench.errors_expected = True
+    message = bench.connect().call("t").error["message"]
+    assert "not a scripted fault" in message
+    assert f"the outputSchema of t, so give it a `result`: {said}" in message
+    assert len(bench.journal(kind="error")) == 1
+
+
+def test_a_result_that_a_rule_displaces_need_not_be_possible():
+    bench = serve_output(False, rules=[{"when": {"method": "tools/call"}, "do": {"reply": {"result": {"a": 1}}}}])
+    assert (bench.connect().call("t").result, bench.journal(kind="error")) == ({"a": 1}, [])
 
 
 @pytest.mark.parametrize("field", FIELDS.values(), ids=FIELDS)

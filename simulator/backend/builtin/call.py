@@ -59,6 +59,10 @@ class Call:
     def executors(self) -> Executors:
         return self._interpreter.executors
 
+    @property
+    def is_preview(self) -> bool:
+        return self._events is None
+
     def render(self, value: Any, key: tuple[Any, ...], variables: Json) -> Any:
         return self._interpreter.render(self.inbound, value, key, variables)
 

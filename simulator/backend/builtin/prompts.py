@@ -47,7 +47,11 @@ def _recorded_result(revision: Revision, written: Any) -> Json:
 
 
 def _filled_in(call: Call, name: str, prompt: Definition, revision: Revision) -> Json:
-    messages = call.render(prompt.behaviour.get("messages", []), ("prompt", name, 1), {})
+    if "messages" in prompt.behaviour:
+        messages = call.render(prompt.behaviour["messages"], ("prompt", name, 1), {})
+    else:
+        given = (f"{key}: {as_text(value)}" for key, value in optional_object(call.params, "arguments").items())
+        messages = "\n".join([f"Made-up text of the prompt {name}.", *given])
     result = {key: value for key, value in prompt.listed.items() if key == "description"}
     many = messages if isinstance(messages, list) else [messages]
     return result | {"messages": [_message(each, revision) for each in many]}

@@ -1,13 +1,13 @@
-"""`resources/read`, with URI templates."""
+"""`resources/read`."""
 
-import re
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
 from simulator.backend.builtin import recorded
 from simulator.backend.builtin.call import Call, Outcome, after_steps
 from simulator.backend.builtin.offer import Offer
+from simulator.backend.builtin.placeholders import placeholder
+from simulator.backend.builtin.uri_templates import match_template
 from simulator.profile.definitions import Definition
 from simulator.profile.lookups import as_text
 from simulator.protocol.jsonrpc import Json, RpcError
@@ -24,44 +24,9 @@ def find(call: Call, offer: Offer, uri: str, revision: Revision) -> tuple[Defini
         return resource, {}
     for position in definitions.templates if len(uri) <= _LONGEST_TEMPLATED_URI else ():
         template = definitions.as_listed(call, position)
-        if (variables := _match(str(template.listed["uriTemplate"]), uri)) is not None:
+        if (variables := match_template(str(template.listed["uriTemplate"]), uri)) is not None:
             return template, variables
     raise RpcError(revision.missing_resource_code, "Resource not found", {"uri": uri})
-
-
-def _match(template: str, uri: str) -> Json | None:
-    """Return the variables if the URI fits. RFC 6570's `{name}` stays within a segment, and `{+name}` does not."""
-    pieces = re.split(r"\{([^{}]*)\}", template)
-    names, literals = pieces[1::2], pieces[::2]
-    if not uri.startswith(literals[0]):
-        return None
-    # A regex would try every way of sharing the URI among the variables. This looks at each place once for each.
-    rest_fits = {len(uri)}
-    longest_ends: list[dict[int, int]] = []
-    for name, literal in zip(reversed(names), reversed(literals[1:]), strict=True):
-        ends = _longest_ends(uri, "\n" if name.startswith("+") else "/?#", literal, rest_fits)
-        longest_ends.append(ends)
-        rest_fits = set(ends)
-    if (start := len(literals[0])) not in rest_fits:
-        return None
-    variables = {}
-    for name, literal, ends in zip(names, literals[1:], reversed(longest_ends), strict=True):
-        variables[name.lstrip("+")] = unquote(uri[start : ends[start]])
-        start = ends[start] + len(literal)
-    return variables
-
-
-def _longest_ends(uri: str, stops: str, literal: str, rest_fits: set[int]) -> dict[int, int]:
-    """Map each place where a variable can start to its furthest end, after which come `literal` and then the rest."""
-    ends: dict[int, int] = {}
-    for start in reversed(range(len(uri))):
-        if uri[start] in stops:
-            continue
-        if start + 1 in ends:
-            ends[start] = ends[start + 1]
-        elif start + 1 + len(literal) in rest_fits and uri.startswith(literal, start + 1):
-            ends[start] = start + 1
-    return ends
 
 
 def read(call: Call, offer: Offer, revision: Revision) -> Outcome:
@@ -92,5 +57,7 @@ def _contents(call: Call, offer: Offer, uri: str, resource: Definition, variable
         return {"contents": call.render(resource.behaviour["contents"], key, variables)}
     form = "blob" if "blob" in resource.behaviour else "text"
     content = {"uri": uri} | {key: value for key, value in resource.listed.items() if key == "mimeType"}
-    content[form] = as_text(call.render(resource.behaviour.get(form), key, variables))
+    if form not in resource.behaviour:
+        return {"contents": [content | placeholder(uri, content.get("mimeType"))]}
+    content[form] = as_text(call.render(resource.behaviour[form], key, variables))
     return {"contents": [content]}

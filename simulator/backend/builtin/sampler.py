@@ -1,64 +1,73 @@
 """Faker data that fits a JSON Schema.
 
-It builds candidates from the common keywords and keeps the first that validates. Nothing here is
-sure to satisfy `not`, `if` or a `pattern` that has no `examples`; the last candidate then goes out.
+A first value is built from the common keywords. Each part that the validator objects to is then made again, with more
+left to chance, and if that keeps failing so is the part that holds it. That is how `not`, `if` and `oneOf` are met.
 """
 
 import math
-import re
-from collections import OrderedDict
-from typing import Any
+import sys
+from collections import Counter
+from fractions import Fraction
+from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 import jsonschema_rs
 from faker import Faker
 
+from simulator import limits
+from simulator.backend.builtin.pattern_text import in_standard_dialect
+from simulator.backend.builtin.sampled_text import sample_text
 from simulator.profile import fake, paths
 from simulator.protocol.jsonrpc import Json, decode, encode
 
-_ATTEMPTS = 20
-# Below this depth only what is required is made, so that a recursive schema ends.
+_ROUNDS = 120
+_TRIES_BEFORE_WIDENING = 20
+# Below this depth, or after so many values, only what is required is made, so that a recursive schema ends.
 _FULL_DEPTH = 5
-_MOST_VALUES = 200_000
-# No further attempt begins after so many values in all.
-_MOST_VALUES_TRIED = 400_000
-# Samples of at least so many values are kept, so that one which is made ahead on another thread is found ready.
-_MANY_VALUES = 20
-_MOST_KEPT, _MOST_KEPT_BYTES = 8, 8 * 1024 * 1024
-_FORMATS = {
-    "email": "safe_email",
-    "uri": "url",
-    "uri-reference": "url",
-    "uuid": "uuid4",
-    "date": "date",
-    "date-time": "date_time",
-    "hostname": "hostname",
-    "ipv4": "ipv4",
-    "ipv6": "ipv6",
+_FULL_VALUES = 20_000
+_DEEPEST = 8 * _FULL_DEPTH
+_USUAL_RANGE = 1000
+# A bound beyond this only says that the number is a double.
+_HUGE = 1e30
+_CHARACTERS_PER_VALUE = 20
+_TYPES = ("string", "integer", "number", "boolean", "null", "object", "array")
+_TYPE_HINTS = {
+    **dict.fromkeys(("properties", "required", "patternProperties", "minProperties"), "object"),
+    **dict.fromkeys(("items", "prefixItems", "contains"), "array"),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), "number"),
 }
-_KEYS = {"id": "uuid4", "email": "safe_email", "title": "catch_phrase", "description": "sentence"}
-_TEXT_PROVIDERS = {"name", "first_name", "last_name", "company", "city", "country", "address", "phone_number", "url"}
-_latest: OrderedDict[tuple[int, bytes], bytes] = OrderedDict()
+_STRICTER = {
+    **dict.fromkeys(("minimum", "minLength", "minItems"), max),
+    **dict.fromkeys(("maximum", "maxLength", "maxItems"), min),
+}
+
+_Place: TypeAlias = tuple[str | int, ...]
+
+
+class NothingFits(Exception):
+    """No data could be made for the schema, for the reason given."""
 
 
 def sample(schema: Json, seed: int) -> Any:
-    if (kept := _latest.get(key := (seed, encode(schema)))) is not None:
-        return decode(kept)
-    try:
-        fits = jsonschema_rs.validator_for(schema, offline=True).is_valid
-    except (ValueError, jsonschema_rs.ReferencingError):
+    """Return data that fits, or raise NothingFits. Patterns in the schema may be rewritten."""
+    if (validator := _compile(schema)) is None:
         # A schema that is broken on purpose describes nothing.
         return {}
-    made = 0
     with fake.seeded(seed) as faker:
-        for _ in range(_ATTEMPTS):
-            candidate = (sampler := _Sampler(schema, faker)).value(schema, "", 0)
-            if (made := made + sampler.made) > _MOST_VALUES_TRIED or fits(candidate):
-                break
-    if made >= _MANY_VALUES and len(encoded := encode(candidate)) <= _MOST_KEPT_BYTES:
-        _latest[key] = encoded
-        if len(_latest) > _MOST_KEPT:
-            _latest.popitem(last=False)
-    return candidate
+        return _Sampler(schema, faker).search(validator)
+
+
+def _compile(schema: Json) -> Any:
+    while True:
+        try:
+            # Some clients check formats.
+            return jsonschema_rs.validator_for(schema, offline=True, validate_formats=True)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = tuple(map(str, getattr(error, "instance_path", ())))
+        written = paths.get(schema, place)
+        if place[-1:] != ("pattern",) or not isinstance(written, str) or in_standard_dialect(written) == written:
+            return None
+        paths.put(schema, place, in_standard_dialect(written))
 
 
 class _Sampler:
@@ -66,109 +75,187 @@ class _Sampler:
         self._root = root
         self._faker = faker
         self._random = faker.random
-        self.made = 0
+        self._made = 0
+        # For each place that was filled, its schema and the key that hints at its meaning.
+        self._recipes: dict[_Place, tuple[Any, str]] = {}
+        self._is_repairing = False
 
-    def value(self, schema: Any, key: str, depth: int) -> Any:
-        self.made += 1
-        if depth > 8 * _FULL_DEPTH or self.made > _MOST_VALUES:
+    def search(self, validator: Any) -> Any:
+        whole = self._value(self._root, "", ())
+        failures: Counter[_Place] = Counter()
+        self._is_repairing = True
+        for _ in range(_ROUNDS):
+            if not (errors := {tuple(each.instance_path): each for each in validator.iter_errors(whole)}):
+                return whole
+            failures.update(errors.keys())
+            places = {place[: max(0, len(place) - failures[place] // _TRIES_BEFORE_WIDENING)]: None for place in errors}
+            # The deepest go first, while their places still exist.
+            for place in sorted(places, key=len, reverse=True):
+                whole = self._remade(whole, place)
+        place, error = next(iter(errors.items()))
+        raise NothingFits(f"at `{'.'.join(map(str, place))}`, {error.message:.200}" if place else error.message[:200])
+
+    def _remade(self, whole: Any, place: _Place) -> Any:
+        # The inside of a `const` or an example has no recipe, and is the schema's own data.
+        made = next(size for size in range(len(place), -1, -1) if place[:size] in self._recipes)
+        value = self._value(*self._recipes[place[:made]], place[:made])
+        if made == 0:
+            return value
+        paths.put(whole, tuple(map(str, place[:made])), value)
+        return whole
+
+    def _spend(self, characters: int = 0) -> None:
+        self._made += 1 + characters // _CHARACTERS_PER_VALUE
+        if self._made > limits.MADE_UP_VALUES:
+            raise NothingFits(f"it takes more than {limits.MADE_UP_VALUES:,} values or tries")
+
+    def _varies(self) -> bool:
+        """Return whether to depart from the obvious choice, which a first attempt never does."""
+        return self._is_repairing and self._random.random() < 0.5
+
+    def _is_lean(self, depth: int) -> bool:
+        return depth >= _FULL_DEPTH or self._made > _FULL_VALUES
+
+    def _value(self, schema: Any, key: str, place: _Place) -> Any:
+        self._spend()
+        self._recipes[place] = schema, key
+        if len(place) > _DEEPEST:
             return None
-        schema = self._flattened(schema, depth)
+        schema = self._flattened(schema, len(place))
         if "const" in schema:
-            return schema["const"]
-        if choices := schema.get("enum") or ("pattern" in schema and schema.get("examples")):
-            return self._random.choice(choices)
-        match self._type(schema, depth):
+            return decode(encode(schema["const"]))
+        examples = "pattern" in schema and not self._varies() and schema.get("examples")
+        if choices := schema.get("enum") or examples:
+            return decode(encode(self._random.choice(choices)))
+        match self._type(schema, len(place)):
             case "object":
-                return self._object(schema, depth)
+                return self._object(schema, place)
             case "array":
-                return self._array(schema, key, depth)
+                return self._array(schema, key, place)
             case "integer" | "number" as kind:
                 return self._number(schema, whole=kind == "integer")
             case "boolean":
                 return self._random.random() < 0.5
             case "null":
                 return None
-        return self._text(schema, key)
+        return sample_text(schema, key, self._faker, self._spend)
 
     def _flattened(self, schema: Any, depth: int) -> Json:
         """Return the schema with its `$ref`, its `allOf` and one of its alternatives folded in."""
-        if not isinstance(schema, dict) or depth > 8 * _FULL_DEPTH:
+        if not isinstance(schema, dict) or depth > _DEEPEST:
             return {}
         parts = list(schema.get("allOf", ()))
-        if str(schema.get("$ref")).startswith("#"):
-            pointer = [step.replace("~1", "/").replace("~0", "~") for step in schema["$ref"].split("/")[1:]]
-            parts.append(paths.get(self._root, tuple(pointer)))
+        if isinstance(reference := schema.get("$ref"), str):
+            parts.append(self._resolved(reference))
         parts += [self._random.choice(schema[key]) for key in ("anyOf", "oneOf") if schema.get(key)]
+        if "if" in schema and self._is_repairing:
+            parts += [schema["if"], schema.get("then")] if self._varies() else [schema.get("else")]
         flat = dict(schema)
-        for part in (self._flattened(part, depth + 4) for part in parts):
-            properties = part.get("properties", {}) | flat.get("properties", {})
-            required = [*flat.get("required", ()), *part.get("required", ())]
-            flat = part | flat | ({"properties": properties, "required": required} if properties else {})
+        for part in parts:
+            self._spend()
+            flat = _merged(flat, self._flattened(part, depth + 4))
         return flat
+
+    def _resolved(self, reference: str) -> Any:
+        if reference == "#" or reference.startswith("#/"):
+            pointer = [step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/")[1:]]
+            return paths.get(self._root, tuple(pointer))
+        shared = [each for key in ("$defs", "definitions") for each in _as_object(self._root.get(key)).values()]
+        return next((each for each in map(_as_object, shared) if reference in _names_of(each)), None)
 
     def _type(self, schema: Json, depth: int) -> Any:
         written = schema.get("type")
         if isinstance(written, list):
-            is_deep = depth >= _FULL_DEPTH and "null" in written
+            if self._varies():
+                return self._random.choice(written)
+            is_deep = self._is_lean(depth) and "null" in written
             return "null" if is_deep else next((each for each in written if each != "null"), "null")
-        hints = {"properties": "object", "required": "object", "items": "array", "minimum": "number"}
-        return written or next((kind for keyword, kind in hints.items() if keyword in schema), "string")
+        hinted = written or next((kind for keyword, kind in _TYPE_HINTS.items() if keyword in schema), None)
+        return hinted or (self._random.choice(_TYPES) if self._varies() else "string")
 
-    def _object(self, schema: Json, depth: int) -> Json:
-        properties, required = schema.get("properties", {}), schema.get("required", [])
-        keys = [key for key in properties if key in required or (depth < _FULL_DEPTH and properties[key] is not False)]
-        keys += [key for key in required if key not in properties]
-        keys += [f"key{index}" for index in range(len(keys), min(schema.get("minProperties", 0), _MOST_VALUES))]
+    def _object(self, schema: Json, place: _Place) -> Json:
+        properties, required = dict(schema.get("properties", {})), schema.get("required", [])
+        optional = [key for key in properties if not self._is_lean(len(place)) and properties[key] is not False]
+        if self._varies():
+            optional = self._random.sample(optional, self._random.randint(0, len(optional)))
+        keys = dict.fromkeys([*(key for key in properties if key in required or key in optional), *required])
+        for key in list(keys):
+            needed = _as_object(schema.get("dependentRequired", schema.get("dependencies"))).get(key)
+            keys |= dict.fromkeys(needed if isinstance(needed, list) else ())
+        by_pattern = schema.get("patternProperties", {})
+        for index in range(len(keys), int(schema.get("minProperties", 0))):
+            self._spend()
+            names = {"pattern": next(iter(by_pattern))} if by_pattern else schema.get("propertyNames")
+            key = str(self._value(names, "", (*place, index))) if isinstance(names, dict) else f"key{index}"
+            keys[key] = None
+            if by_pattern:
+                properties.setdefault(key, next(iter(by_pattern.values())))
         other = schema.get("additionalProperties")
-        return {key: self.value(properties.get(key, other), key, depth + 1) for key in keys}
+        return {key: self._value(properties.get(key, other), key, (*place, key)) for key in keys}
 
-    def _array(self, schema: Json, key: str, depth: int) -> list[Any]:
+    def _array(self, schema: Json, key: str, place: _Place) -> list[Any]:
         rest = schema.get("items")
         leading = rest if isinstance(rest, list) else schema.get("prefixItems", [])
-        wanted = len(leading) or (self._random.randint(2, 4) if depth < _FULL_DEPTH else 0)
-        count = min(max(wanted, schema.get("minItems", 0)), schema.get("maxItems", _MOST_VALUES))
-        schemas = [*leading, *[rest] * count][:count]
-        items = [self.value(each, key.removesuffix("s"), depth + 1) for each in schemas]
-        return list({encode(item): item for item in items}.values()) if schema.get("uniqueItems") else items
+        if "contains" in schema:
+            containing = min(int(schema.get("minContains", 1)), limits.MADE_UP_VALUES)
+            leading = [*leading, *[{"allOf": [rest, schema["contains"]]}] * containing]
+        wanted = len(leading) or (0 if self._is_lean(len(place)) else self._random.randint(2, 4))
+        wanted = self._random.randint(0, wanted) if self._varies() else wanted
+        fewest, is_unique = int(schema.get("minItems", 0)), schema.get("uniqueItems")
+        count = min(max(wanted, fewest), schema.get("maxItems", math.inf))
+        items: dict[Any, Any] = {}
+        tries = 0
+        while tries < count or (len(items) < fewest and tries < _ROUNDS * count):
+            each = leading[len(items)] if len(items) < len(leading) else rest
+            item = self._value(each, key.removesuffix("s"), (*place, len(items)))
+            items.setdefault(encode(item) if is_unique else tries, item)
+            tries += 1
+        return list(items.values())
 
     def _number(self, schema: Json, *, whole: bool) -> float:
-        low = schema.get("minimum", schema.get("exclusiveMinimum"))
-        high = schema.get("maximum", schema.get("exclusiveMaximum"))
-        low = (0 if high is None or high > 0 else high - 1000) if low is None else low
-        high = low + 1000 if high is None else high
-        step = schema.get("multipleOf", 1 if whole else None)
+        low, is_low_open = _bound(schema, "minimum", "exclusiveMinimum", 1)
+        high, is_high_open = _bound(schema, "maximum", "exclusiveMaximum", -1)
+        step: float | None = schema.get("multipleOf", 1 if whole else None)
+        span = 10 * step if step is not None and step > _USUAL_RANGE else _USUAL_RANGE
+        low = (0 if high is None or high > 0 else high - max(span, abs(high) / 1e6)) if low is None else low
+        high = min(low + max(span, abs(low) / 1e6), sys.float_info.max) if high is None else high
         if step is None:
             exact = self._random.uniform(low, high)
             return float(round(exact, 2) if low < round(exact, 2) < high else exact)
-        first = math.floor(low / step) + 1 if "exclusiveMinimum" in schema else math.ceil(low / step)
-        last = math.ceil(high / step) - 1 if "exclusiveMaximum" in schema else math.floor(high / step)
-        number: float = round(self._random.randint(first, max(first, last)) * step, 10)
-        return number
-
-    def _text(self, schema: Json, key: str) -> str:
-        if schema.get("format") == "time":
-            return f"{fake.provide(self._faker, 'time')}Z"
-        key = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
-        provider = _FORMATS.get(schema.get("format", "")) or _KEYS.get(key) or key
-        is_known = provider in _TEXT_PROVIDERS or provider != key
-        text = str(fake.provide(self._faker, provider if is_known else "word"))
-        if "pattern" in schema:
-            text = _matching(schema["pattern"], self._random) or text
-        return text.ljust(min(schema.get("minLength", 0), 10**6), "x")[: schema.get("maxLength")]
+        # In decimal fractions, 0.3 is a multiple of 0.1. The integers among the multiples of 3/2 are those of 3.
+        unit = Fraction(Fraction(str(step)).numerator) if whole else Fraction(str(step))
+        lowest, highest = Fraction(str(low)) / unit, Fraction(str(high)) / unit
+        first = math.floor(lowest) + 1 if is_low_open else math.ceil(lowest)
+        last = math.ceil(highest) - 1 if is_high_open else math.floor(highest)
+        number = self._random.randint(first, max(first, last)) * unit
+        return int(number) if whole or isinstance(step, int) else float(number)
 
 
-def _matching(pattern: str, random: Any) -> str | None:
-    """Make text that fits a plain pattern such as `^[A-Z]{3}-\\d+$`, or return None for any other."""
-    atom = r"(\[(?:\\.|[^\]])+\]|\\.|[^\\()|*+?{])(?:\{(\d{1,3})(?:,\d*)?\}|([*+?]))?"
-    body = pattern.removeprefix("^").removesuffix("$")
-    if re.sub(atom, "", body):
-        return None
-    pieces = []
-    for single, count, mark in re.findall(atom, body):
-        try:
-            allowed = [char for char in map(chr, range(32, 127)) if re.fullmatch(single, char)]
-        except re.error:
-            return None
-        length = int(count) if count else 4 if mark in ("*", "+") else 1
-        pieces += [random.choice(allowed or "?") for _ in range(length)]
-    return "".join(pieces)
+def _bound(schema: Json, inclusive: str, exclusive: str, sign: int) -> tuple[float | None, bool]:
+    """Return the stricter of a lower (`sign` 1) or upper (-1) bound's two forms, and whether it is exclusive."""
+    # In draft 4 the exclusive keyword is a flag on the other.
+    given = [(schema.get(inclusive), schema.get(exclusive) is True), (schema.get(exclusive), True)]
+    bounds = [(sign * bound, is_open) for bound, is_open in given if type(bound) in (int, float)]
+    bound, is_open = max(bounds, default=(-math.inf, False))
+    return (None, False) if bound < -_HUGE else (sign * bound, is_open)
+
+
+def _merged(schema: Json, part: Json) -> Json:
+    """Return one schema that asks for both, as far as the common keywords go. Otherwise the first prevails."""
+    merged = part | schema
+    merged |= {key: pick(schema[key], part[key]) for key, pick in _STRICTER.items() if key in schema and key in part}
+    own, others = schema.get("properties", {}), part.get("properties", {})
+    if own or others:
+        shared = {key: {"allOf": [own[key], others[key]]} for key in own if key in others}
+        merged["properties"] = others | own | shared
+    if "required" in merged:
+        merged["required"] = [*schema.get("required", ()), *part.get("required", ())]
+    return merged
+
+
+def _names_of(schema: Json) -> tuple[Any, ...]:
+    return schema.get("$id"), f"#{schema.get('$anchor')}"
+
+
+def _as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from simulator.backend.builtin import recorded
 from simulator.backend.builtin.arguments import argument_problem, plain
-from simulator.backend.builtin.call import AfterSteps, AfterTool, Call, Outcome, map_result
+from simulator.backend.builtin.call import AfterSteps, AfterTool, Call, NotPreviewable, Outcome, map_result
 from simulator.backend.builtin.offer import Offer
 from simulator.profile.definitions import Definition
 from simulator.profile.lookups import as_text
@@ -58,11 +58,20 @@ def _execute(call: Call, name: str, tool: Definition, revision: Revision) -> Out
     if written is not None:
         return _result(call.render(written, ("tool", name, occurrence), {}), revision)
     if isinstance(schema := tool.listed.get("outputSchema"), dict):
-        from simulator.backend.builtin.sampler import sample
-
-        data = sample(plain(schema), call.keyed.number("tool", name, occurrence))
-        return _result({"structuredContent": data}, revision)
+        return _result({"structuredContent": _made_up(call, name, schema, occurrence)}, revision)
     return _result(f"{name} is done.", revision)
+
+
+def _made_up(call: Call, name: str, schema: Json, occurrence: int) -> Any:
+    """Return data that fits the schema. Data that does not would pass for a scripted fault, so that is an error."""
+    from simulator.backend.builtin.sampler import NothingFits, sample
+
+    try:
+        return sample(plain(schema), call.keyed.number("tool", name, occurrence))
+    except NothingFits as reason:
+        if call.is_preview:
+            raise NotPreviewable from None
+        raise ValueError(f"no made-up data fits the outputSchema of {name}, so give it a `result`: {reason}") from None
 
 
 def _call_python(function: Callable[[Json], Any], call: Call, revision: Revision) -> Outcome:
