@@ -22,6 +22,7 @@ PARTS = {
     "relay": as_fixture.relay,
     "scaling": at_scale.scaling,
     "stalls": neighbours.stalls,
+    "report": at_scale.report,
     "checks": at_scale.checks,
 }
 PAGE = environments.ROOT / "docs/benchmarks.md"

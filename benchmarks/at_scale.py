@@ -1,15 +1,18 @@
 """Whether the cost of a call, or of the checks, grows with what the server holds."""
 
 import json
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
+from statistics import median
 
 import httpx
+import psutil
 
 from benchmarks.http_load import ECHO, TIMEOUT_SECONDS, HttpClient, open_sessions
 from benchmarks.messages import require
@@ -17,6 +20,7 @@ from benchmarks.results import Effort, Row, Target, compared, interleaved
 from benchmarks.servers import SERVE, HttpServer, listening
 from simulator import Simulator
 from simulator.checks import judge
+from simulator.runtime.launching import own_command
 
 # A cost that does not grow, with room for noise and for colder caches.
 FLAT = Target("≤", 1.25)
@@ -63,6 +67,17 @@ def checks(effort: Effort) -> Iterator[Row]:
     yield Row(f"All checks on {size:,} entries", min(seconds["long"]), " s", "the best round")
     each = {name: [taken / len(journals[name]) * 1e6 for taken in seconds[name]] for name in journals}
     yield compared(f"Their time per entry, against {size // 10:,} entries", each["long"], each["short"], " µs")
+
+
+def report(effort: Effort) -> Iterator[Row]:
+    size = effort.size(500_000)
+    with tempfile.TemporaryDirectory() as directory:
+        _save_journal(path := Path(directory, "journal.jsonl"), size)
+        about = f"a file of {path.stat().st_size / 2**20:,.0f} MiB"
+        seconds, peaks = zip(*(_run_report(path, size) for _ in range(min(effort.rounds, 3))), strict=True)
+    spread = f"{min(seconds):.1f} to {max(seconds):.1f} s"
+    yield Row(f"`report` on {size:,} entries", median(seconds), " s", f"{about}; {spread}", must=Target("<", 10))
+    yield Row("Its peak of memory", max(peaks), " MiB", "resident", must=Target("<", 600))
 
 
 def _cpu_microseconds_per_call(server: HttpServer, effort: Effort) -> float:
@@ -112,16 +127,49 @@ def _tool(number: int) -> dict:
 
 def _journal_of(size: int) -> list[dict]:
     """Return that many entries from a client whose sessions keep expiring, which gives the checks work to do."""
-    with Simulator("session-expiry", params={"calls": _CALLS_PER_SESSION}) as server, HttpClient(server.url) as client:
-        numbers = count(1)
-        for _ in range(size // (_ENTRIES_PER_CALL * _CALLS_PER_SESSION) + 2):
+    with Simulator("session-expiry", params={"calls": _CALLS_PER_SESSION}) as server:
+        _outlive_sessions(server.url, size)
+    entries = server.journal[:size]
+    require(entries[-1]["seq"] == size, f"{size} entries with none dropped", entries[0])
+    return entries
+
+
+def _save_journal(path: Path, size: int) -> None:
+    """Write a file with that many entries of the same client."""
+    whole = path.with_suffix(".whole")
+    options = ["--profile", "session-expiry", "--set", f"calls={_CALLS_PER_SESSION}", "--journal", whole]
+    with listening([*SERVE, *options]) as server:
+        _outlive_sessions(server.url, size)
+    with whole.open("rb") as lines, path.open("wb") as file:
+        file.writelines(islice(lines, size))
+
+
+def _outlive_sessions(url: str, entries: int) -> None:
+    """Make calls, and a new session whenever one expires, until the journal has more than so many entries."""
+    numbers = count(1)
+    with HttpClient(url) as client:
+        for _ in range(entries // (_ENTRIES_PER_CALL * _CALLS_PER_SESSION) + 2):
             client.open_session()
             for number in islice(numbers, _CALLS_PER_SESSION):
                 ECHO.check(number, client.request(ECHO.call(number)))
             client.request(ECHO.call(next(numbers)), 404)
-    entries = server.journal[:size]
-    require(entries[-1]["seq"] == size, f"{size} entries with none dropped", entries[0])
-    return entries
+
+
+def _run_report(journal: Path, size: int) -> tuple[float, float]:
+    """Return the seconds that `report` takes to write its timeline and verdicts, and its peak of memory in MiB."""
+    output, peak = journal.with_suffix(".txt"), 0
+    with output.open("wb") as file:
+        started = time.perf_counter()
+        with psutil.Popen(own_command("report", str(journal)), stdout=file, stderr=subprocess.STDOUT) as process:
+            while process.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, process.memory_info().rss)
+                time.sleep(0.01)
+        seconds = time.perf_counter() - started
+    text = output.read_text("utf-8")
+    is_whole = text.count("\n") > size // 2 and "\nPASS default" in text and "reinitializes-after-expiry" in text
+    require(process.returncode == 0 and is_whole, "the whole timeline, and a pass", text[-1000:])
+    return seconds, peak / 2**20
 
 
 def _judging_seconds(entries: list[dict]) -> float:

@@ -1,6 +1,7 @@
 """Checks that a client asks only for what its session negotiated."""
 
 from collections.abc import Iterator
+from functools import partial
 from operator import methodcaller
 
 from simulator.checks.check import EVERY_REVISION, WITH_SESSIONS, Finding, check, left_to
@@ -123,11 +124,11 @@ def rechecks_queued_work(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
     for new in index.sessions:
         if (old := index.users.recovered_from(new)) is None:
             continue
-        work = _work_after_handshake(new)
+        undone = list(undone_work(index, new, partial(_has_lost_its_means, old, new)))
+        work = _work_after_handshake(new) if undone else []
         listing = next((each for each in work if each.method == "tools/list" and each.result is not None), None)
-        for request, repeat in undone_work(index, new):
-            lacks_capability = new.offers(request.method) is False and old.offers(request.method)
-            lacks_tool = request.method == "tools/call" and request.name in old.tools and request.name not in new.tools
+        for request, repeat in undone:
+            lacks_capability, lacks_tool = _lacks_capability(old, new, request), _lacks_tool(old, new, request)
             if repeat is not None and lacks_capability:
                 message = f"sent {request} again in {new}, which does not advertise {needed_capability(request)}"
                 yield _accuse_of_unadvertised(new, message, request, request.answer, repeat)
@@ -137,3 +138,15 @@ def rechecks_queued_work(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
             elif repeat is None and (lacks_capability or (lacks_tool and listing)):
                 message = f"did not send {request} again in {new}, which could not serve it"
                 yield Finding("pass", message, (request, request.answer, new.initialize))
+
+
+def _has_lost_its_means(old: ConversationRecord, new: ConversationRecord, request: ExchangeRecord) -> bool:
+    return _lacks_capability(old, new, request) or _lacks_tool(old, new, request)
+
+
+def _lacks_capability(old: ConversationRecord, new: ConversationRecord, request: ExchangeRecord) -> bool:
+    return new.offers(request.method) is False and bool(old.offers(request.method))
+
+
+def _lacks_tool(old: ConversationRecord, new: ConversationRecord, request: ExchangeRecord) -> bool:
+    return request.method == "tools/call" and request.name in old.tools and request.name not in new.tools

@@ -53,7 +53,7 @@ def keeps_sessions_apart(index: JournalIndex, siblings: Siblings) -> Iterator[Fi
 def _judge_foreign_ids(index: JournalIndex, siblings: Siblings) -> Iterator[Finding]:
     """Judge each request that names a session id which this server did not give out."""
     # Any response counts: the spec does not say which id to keep when a later one names another.
-    issued = {each.response_headers.get(SESSION_HEADER) for each in index.exchanges}
+    issued = {each.response_headers.get(SESSION_HEADER) for each in index.exchanges if each.head and each.head.headers}
     first_sessions = {session.client: session for session in reversed(index.sessions) if session.session_id}
     for exchange in index.exchanges:
         session_id = exchange.headers.get(SESSION_HEADER)
@@ -92,12 +92,16 @@ def _judge_borrowed_terms(
         traced.add(what)
         return siblings.lender(index, conversation, exchange, has_it) if is_new else None
 
-    for exchange in requests_after_handshake(conversation):
+    has_other_versions = not {each.headers.get(VERSION_HEADER) for each in conversation.exchanges} <= {None, version}
+    for exchange in requests_after_handshake(conversation) if has_other_versions else ():
         named = exchange.headers.get(VERSION_HEADER)
         if named not in (None, version) and (lender := find_lender(exchange, named, has_version(named))):
             yield left_to("sends-protocol-version", f"sent {exchange} in the revision of {lender}", exchange)
-    left_over = left_over_requests(index, conversation)
-    for request in conversation.work:
+    unservable = [
+        each for each in conversation.work if each.method in unadvertised or (each.refusal and each.calls_unknown_tool)
+    ]
+    left_over = left_over_requests(index, conversation) if unservable else set()
+    for request in unservable:
         is_unknown_tool = request.calls_unknown_tool and request.name not in conversation.tools
         if request in left_over and (is_unknown_tool or request.method in unadvertised):
             yield left_to("rechecks-queued-work", f"sent {request} again where it cannot be served", request)
@@ -136,8 +140,13 @@ def _judge_use_of_old_id(index: JournalIndex, old: ConversationRecord, new: Conv
 
 def _judge_old_cursors_and_events(old: ConversationRecord, new: ConversationRecord) -> Iterator[Finding]:
     # A cursor may be spelt the same in both sessions, so it is stale only until the new one has given it too.
-    stale = {cursor for request in old.work if (cursor := request.next_cursor)}
-    for request in new.work:
+    stale = {
+        cursor
+        for method in LIST_METHODS
+        for each in old.requests_by_method.get(method, ())
+        if (cursor := each.next_cursor)
+    }
+    for request in new.work if stale else ():
         cursor = request.params.get("cursor")
         if request.method in LIST_METHODS and isinstance(cursor, str) and cursor in stale:
             message = f"sent {request} in {new} with a cursor from {old}, though a cursor must not outlive its session"
@@ -148,7 +157,7 @@ def _judge_old_cursors_and_events(old: ConversationRecord, new: ConversationReco
         if isinstance(given := sent.get("nextCursor"), str):
             stale.discard(given)
     events = {event.event_id for event in old.sse_events} - {None}
-    for exchange in new.exchanges:
+    for exchange in new.exchanges if events else ():
         if exchange.headers.get(LAST_EVENT_ID) in events:
             message = f"resumed in {new} from an event of {old}, though an event id holds only in its own session"
             section = "2025-11-25/basic/transports#resumability-and-redelivery"

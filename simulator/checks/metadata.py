@@ -35,6 +35,8 @@ def sends_valid_metadata(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
     """Spells `_meta` keys, extension ids and trace context as its revision says."""
     first = None
     for exchange in index.exchanges:
+        if "_meta" not in exchange.params and "result" not in exchange.message:
+            continue
         meta = meta_of(exchange.params) or meta_of(as_object(exchange.message.get("result")))
         if not meta or (revision := revision_of(exchange)) is None or revision.name not in _REVISIONS:
             continue

@@ -17,16 +17,17 @@ class MissingId(NamedTuple):
 
 def missing_ids(index: JournalIndex) -> list[MissingId]:
     """Return each HTTP exchange that lacks a session id and may need one."""
-    found = [_explain(index, each) for each in index.exchanges if _lacks_id(each)]
+    without_id = (each for each in index.exchanges if each.transport == "http" and SESSION_HEADER not in each.headers)
+    found = [_explain(index, each) for each in without_id if _may_need_id(each)]
     # A client that leaves the id out of its work elsewhere has most likely done so here too.
     forgetful = {each.exchange.client for each in found if each.cause == "left out" and each.exchange.is_work}
     return [each for each in found if each.cause in ("left out", "lost") or each.exchange.client not in forgetful]
 
 
-def _lacks_id(exchange: ExchangeRecord) -> bool:
-    if SESSION_HEADER in exchange.headers or exchange.method == "initialize" or exchange.transport != "http":
-        return False
-    return not (exchange.is_stateless or exchange.is_batch_member or exchange.senders)
+def _may_need_id(exchange: ExchangeRecord) -> bool:
+    return not (
+        exchange.method == "initialize" or exchange.is_stateless or exchange.is_batch_member or exchange.senders
+    )
 
 
 def _explain(index: JournalIndex, exchange: ExchangeRecord) -> MissingId:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TypeAlias
 
 from simulator.checks.check import EVERY_REVISION, WITH_SESSIONS, Finding, check, left_to
@@ -11,7 +12,7 @@ from simulator.checks.left_over import left_over_requests
 from simulator.checks.missing_ids import missing_ids
 from simulator.checks.siblings import Siblings
 from simulator.journal.entries import Entry
-from simulator.journal.index import ConversationRecord, ExchangeRecord, JournalIndex, Proof, first_after
+from simulator.journal.index import ClientKey, ConversationRecord, ExchangeRecord, JournalIndex, Proof, first_after
 
 # A session that begins later than this after a loss is taken for a fresh start, not for a recovery.
 RECOVERY_SECONDS = 30
@@ -19,8 +20,8 @@ RECOVERY_SECONDS = 30
 _MOST_COMPARED = 32
 _REISSUE_SECTION = "2026-07-28/changelog#major-changes"
 
-# By client and fingerprint, the last exchange that asked for each thing.
-_LatestAlike: TypeAlias = dict[object, ExchangeRecord]
+# Returns, by client and fingerprint, the last exchange that asked for each thing. That is slow, and seldom needed.
+_LatestAlike: TypeAlias = Callable[[], dict[tuple[ClientKey, tuple[str | None, str]], ExchangeRecord]]
 
 
 @check(
@@ -37,7 +38,7 @@ def reinitializes_after_expiry(index: JournalIndex, _: Siblings) -> Iterator[Fin
     lost = [session for session in index.sessions if session.loss is not None]
     if not lost:
         return
-    latest: _LatestAlike = {(each.client, each.fingerprint): each for each in index.exchanges}
+    latest: _LatestAlike = cache(lambda: {(each.client, each.fingerprint): each for each in index.exchanges})
     without_id: dict[ConversationRecord | None, ExchangeRecord] = {}
     for exchange, cause, session in missing_ids(index):
         if cause == "lost" and exchange.is_work:
@@ -47,7 +48,7 @@ def reinitializes_after_expiry(index: JournalIndex, _: Siblings) -> Iterator[Fin
             continue
         renewal = index.users.renewal(session)
         # A GET or DELETE on a dead session is normal, and its 404 may only mean that there is no such route.
-        failed = [each for each in session.requests if _failed_after_loss(each, loss)]
+        failed = [each for each in session.requests if each.result is None and _failed_after_loss(each, loss)]
         not_found = [each for each in failed if each.status == 404]
         refused = next(iter(not_found or failed), None)
         if not_found:
@@ -77,7 +78,7 @@ def _accuse_of_going_on(
 
 def _failed_after_loss(request: ExchangeRecord, loss: Entry) -> bool:
     sign = request.refusal or request.given_up
-    return sign is not None and sign.seq >= loss.seq and request.result is None
+    return sign is not None and sign.seq >= loss.seq
 
 
 def _find_request_after_404(
@@ -90,7 +91,9 @@ def _find_request_after_404(
     """Find a request that was sent in the dead session after a 404 had been read, and had not merely been queued."""
     reading = index.reading(*not_found)
     for request in session.requests:
-        if request.method == "initialize" and request.seq > not_found[0].seq:
+        if request.seq <= not_found[0].seq:
+            continue
+        if request.method == "initialize":
             return request
         proof = reading.proof_for(request)
         if proof is Proof.NONE or uses_replaced_id(index, request):
@@ -141,7 +144,7 @@ def _may_be_innocent(
     index: JournalIndex, request: ExchangeRecord, refused: ExchangeRecord, latest: _LatestAlike
 ) -> bool:
     """Return whether it was made before the refused one, or was then moved to another session of a pool."""
-    last = latest[request.client, request.fingerprint]
+    last = latest()[request.client, request.fingerprint]
     is_elsewhere = last.conversation not in (request.conversation, None)
     has_moved = is_elsewhere and not index.drive.has_reconnected(request.seq, last.seq)
     return request.has_lower_id_than(refused) or has_moved

@@ -222,7 +222,8 @@ def _collect_in_fields(value: dict[str, Any], fields: Fields, path: str, found: 
         elif (member := value[key]) is None and key != written:
             description = f"{path}.{key} is null, but must be {_name_of(shape)} or left out"
             found.append(Mismatch(description, is_needless_null=True))
-        elif not (isinstance(shape, Kind) and shape.fits(member)):
+        # Any object fits an empty mapping of fields.
+        elif not (shape.fits(member) if isinstance(shape, Kind) else not shape and isinstance(member, dict)):
             _collect(member, shape, f"{path}.{key}", found)
 
 

@@ -45,6 +45,8 @@ def judge_media_types(exchange: ExchangeRecord) -> Finding | None:
     if exchange.verb == "GET" and (SESSION_HEADER in headers or VERSION_HEADER in headers):
         return _judge_accept(exchange, (_EVENTS,), _LISTENING)
     if exchange.verb == "POST" and exchange.type not in (None, "invalid"):
+        if headers.get("content-type") == _JSON and not _verdict_on_accept(headers.get("accept"), (_JSON, _EVENTS)):
+            return None
         accept, label = _judge_accept(exchange, (_JSON, _EVENTS), _SENDING), _judge_content_type(exchange)
         return label if label and (accept is None or accept.verdict == "warn") else accept
     return None

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from simulator.cli.options import UsageError
@@ -11,7 +12,9 @@ from simulator.journal.files import JournalError, read_saved
 from simulator.reports.case import Case, number_namesakes, require_a_client, without_idle_runs
 from simulator.reports.terminal import escape_controls, paint, wants_colour
 from simulator.reports.timeline import timeline_line
+from simulator.runtime.collector import collector_off
 
+_ENTRIES_PER_PART = 1000
 _NO_END = (
     "the journal has no end, as when a server is killed or still running, so it does not show what the client did "
     "last or which rules never fired"
@@ -25,6 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    with collector_off():
+        return _report(arguments)
+
+
+def _report(arguments: argparse.Namespace) -> int:
     path, colour = arguments.journal, wants_colour(sys.stdout)
     baseline = chosen_baseline(arguments)
     try:
@@ -33,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         number_namesakes(cases)
         require_a_client(cases)
         _mark_unfinished(cases, saved.notes)
-        timelines = [] if arguments.quiet else [_timeline(case, colour) for case in cases]
+        timelines = [] if arguments.quiet else [part for case in cases for part in _timeline(case, colour)]
     except JournalError as error:
         raise UsageError(str(error)) from None
     except (KeyError, TypeError, AttributeError, ValueError) as error:
@@ -51,7 +59,10 @@ def _mark_unfinished(cases: list[Case], notes: list[str]) -> None:
         case.incomplete = "; ".join(filter(None, [case.incomplete, reason])) or None
 
 
-def _timeline(case: Case, colour: bool) -> str:
-    shown = ((read_entry(fields).seq, timeline_line(fields, colour=colour)) for fields in case.entries)
-    lines = (f"{seq:>6}{line}" for seq, line in shown if line)
-    return "\n".join([paint(escape_controls(case.name), "bold", colour), *lines])
+def _timeline(case: Case, colour: bool) -> Iterator[str]:
+    """Yield the case's heading and timeline in parts, since one long string would be copied as it is printed."""
+    yield paint(escape_controls(case.name), "bold", colour)
+    for start in range(0, len(case.entries), _ENTRIES_PER_PART):
+        part = case.entries[start : start + _ENTRIES_PER_PART]
+        yield "".join([f"\n{each['seq']:6}{line}" for each in part if (line := timeline_line(each, colour=colour))])
+    yield "\n\n"

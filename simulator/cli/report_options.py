@@ -126,12 +126,13 @@ def conclude(
     for case in cases:
         ignore_checks(case, arguments.ignore)
     colour = wants_colour(sys.stdout)
-    blocks = [*preface, render_cases(cases, colour=colour)]
+    blocks = [render_cases(cases, colour=colour)]
     if baseline and not arguments.update_baseline:
         blocks.append(render_comparison(cases, baseline, colour))
     if reason := why_incomplete(cases, interruption):
         blocks.append(incomplete_line(reason, colour))
     with ignoring_broken_pipe():
+        sys.stdout.writelines(preface)
         print(*blocks, sep="\n\n")
     write_reports(arguments, cases, title, interruption)
     if baseline and arguments.update_baseline:

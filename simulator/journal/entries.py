@@ -102,10 +102,13 @@ def _latest_copy(data: bytes) -> bytes:
     return data
 
 
+_new, _set_fields = object.__new__, vars(Entry)["__dict__"].__set__
+
+
 def read_entry(fields: Json) -> Entry:
     """Wrap an entry's JSON, without copying it, in the class of its kind."""
-    entry = object.__new__(ENTRY_TYPES.get(fields["kind"], Entry))
-    object.__setattr__(entry, "__dict__", fields)
+    entry = _new(ENTRY_TYPES.get(fields["kind"], Entry))
+    _set_fields(entry, fields)
     return entry
 
 

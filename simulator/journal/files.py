@@ -7,18 +7,23 @@ one `start` to its `stop` is a run.
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from simulator.journal.entries import FORMAT, Entry, Start, Stop, Truncated, read_entry
+from pydantic_core import from_json
+
+from simulator.journal.compacting import Compactor
+from simulator.journal.entries import FORMAT, Start, Stop, Truncated
 from simulator.journal.launches import is_stdio_launch, join_launches
 from simulator.journal.upgrade import add_effects
 from simulator.protocol.jsonrpc import Json
 
 _LINE_START = b'{"seq":'
-_REQUIRED = {"seq": int, "time": int | float, "kind": str, "server": str}
+_NOT_AN_ENTRY = "is not a journal: {} is not an entry with seq, time, kind, server"
+_STARTS = (Start.kind, Truncated.kind)
 
 
 class JournalError(Exception):
@@ -38,85 +43,93 @@ def read_saved(path: Path) -> SavedJournals:
     saved = SavedJournals()
     try:
         with path.open("rb") as file:
-            runs = [add_effects(run) for run in _split_into_runs(_read_entries(file, saved.notes))]
+            runs = _split_into_runs(*_read_values(file, saved.notes))
     except OSError as error:
         raise JournalError(f"cannot read {path}: {error.strerror}") from None
     except JournalError as error:
         raise JournalError(f"{path} {error}") from None
     if not runs:
         raise JournalError(f"{path} is not a journal: it has no entries")
-    saved.groups = [[[entry.as_json() for entry in run] for run in group] for group in _group_siblings(runs)]
-    if unfinished := sum(not isinstance(run[-1], Stop) for run in runs):
+    for run in runs:
+        add_effects(run)
+    if unfinished := sum(run[-1]["kind"] != Stop.kind for run in runs):
         whose = "the journal has" if len(runs) == 1 else f"{unfinished} of its {len(runs)} runs have"
         saved.notes.append(f"{whose} no end, as when a server is killed or still running; unfired rules are not known")
+    saved.groups = _group_siblings(runs)
     return saved
 
 
-def _read_entries(lines: Iterator[bytes], notes: list[str]) -> Iterator[tuple[str, Entry]]:
-    """Yield each entry with its place in the file, and add a note for each line that is cut off."""
+def _read_values(lines: Iterator[bytes], notes: list[str]) -> tuple[str, Iterable[tuple[int, Any]]]:
+    """Return what the file's places are called, and the number and the JSON of each."""
     first = next(lines, b"")
-    if first.lstrip().startswith(b"["):
-        # As the control API gives it.
-        items = _parse_or_none(first + b"".join(lines))
-        for number, item in enumerate(items if isinstance(items, list) else [None], 1):
-            yield f"item {number}", _validate(item, f"item {number}")
-        return
-    for number, line in enumerate(chain([first], lines), 1):
-        if not (line := line.strip()):
-            continue
-        if (entry := _parse_or_none(line)) is None and _LINE_START.startswith(line[: len(_LINE_START)]):
+    if not first.lstrip().startswith(b"["):
+        return "line", _read_lines(chain([first], lines), notes)
+    # As the control API gives it.
+    items = _parse_or_none(b"".join(chain([first], lines)))
+    return "item", enumerate(items if isinstance(items, list) else [None], 1)
+
+
+def _read_lines(lines: Iterable[bytes], notes: list[str]) -> Iterator[tuple[int, Any]]:
+    """Yield the number and the JSON of each line that is not blank, but add a note for one that is cut off."""
+    for number, line in enumerate(lines, 1):
+        if (value := _parse_or_none(line)) is not None or not _LINE_START.startswith(line.strip()[: len(_LINE_START)]):
+            yield number, value
+        elif line.strip():
             notes.append(f"line {number} is cut off, and is left out")
-        else:
-            yield f"line {number}", _validate(entry, f"line {number}")
 
 
 def _parse_or_none(text: bytes) -> Any:
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
+        return from_json(text)
+    except ValueError:
+        # The quick parser stops short of the depth that an entry adds to a message, and takes no byte order mark.
+        with suppress(ValueError, RecursionError):
+            return json.loads(text.strip())
         return None
 
 
-def _validate(entry: Any, place: str) -> Entry:
-    """Return the JSON as an entry, or raise JournalError if it is none that this release can read."""
-    if isinstance(entry, dict) and isinstance(entry.get("format"), int) and "seq" in entry and entry["format"] > FORMAT:
-        raise JournalError(
-            f"has format {entry['format']}, and this release reads up to {FORMAT}; upgrade mcp-simulator"
-        )
-    if not isinstance(entry, dict) or not all(isinstance(entry.get(key), kind) for key, kind in _REQUIRED.items()):
-        raise JournalError(f"is not a journal: {place} is not an entry with {', '.join(_REQUIRED)}")
-    if not isinstance(entry.get("pid", 0), int):
-        raise JournalError(f"is damaged: the pid at {place} is not a number")
-    return read_entry(entry)
+def _flaw(entry: Any) -> str | None:
+    """Return why the JSON is no entry that this release can read, with `{}` for its place. None if it is one."""
+    if type(entry) is not dict:
+        return _NOT_AN_ENTRY
+    if "format" in entry and isinstance(entry["format"], int) and "seq" in entry and entry["format"] > FORMAT:
+        return f"has format {entry['format']}, and this release reads up to {FORMAT}; upgrade mcp-simulator"
+    field = entry.get
+    has_position = type(field("seq")) is int and type(field("time")) in (float, int)
+    if not has_position or type(field("kind")) is not str or type(field("server")) is not str:
+        return _NOT_AN_ENTRY
+    return None if type(field("pid", 0)) is int else "is damaged: the pid at {} is not a number"
 
 
-def _split_into_runs(entries: Iterable[tuple[str, Entry]]) -> list[list[Entry]]:
-    """Sort entries into runs, each of which begins with a `Start`. Raise JournalError if one has a gap."""
-    runs: list[list[Entry]] = []
-    current: dict[tuple[int | None, str], list[Entry]] = {}
-    for place, entry in entries:
-        key = entry.pid, entry.server
-        if isinstance(entry, Start) or key not in current:
-            current[key] = [] if isinstance(entry, Start) else [_truncation_before(entry)]
-            runs.append(current[key])
-        elif entry.seq != (expected := current[key][-1].seq + 1):
+def _split_into_runs(unit: str, values: Iterable[tuple[int, Any]]) -> list[list[Json]]:
+    """Sort entries into runs, each of which begins with a `Start`. Raise JournalError for a flaw or a gap."""
+    runs: list[list[Json]] = []
+    current: dict[tuple[int | None, str], list[Json]] = {}
+    compact = Compactor().compact
+    for number, entry in values:
+        if flaw := _flaw(entry):
+            raise JournalError(flaw.format(f"{unit} {number}"))
+        run = current.get(key := (entry.get("pid"), entry["server"]))
+        if (is_start := entry["kind"] in _STARTS) or run is None:
+            run = current[key] = [] if is_start else [_truncation_before(entry)]
+            runs.append(run)
+        elif entry["seq"] != (expected := run[-1]["seq"] + 1):
             # No check may pass or fail on what is not there.
-            raise JournalError(f"is damaged: {place} has seq {entry.seq} where {expected} should be")
-        current[key].append(entry)
+            raise JournalError(f"is damaged: {unit} {number} has seq {entry['seq']} where {expected} should be")
+        run.append(compact(entry))
     return runs
 
 
-def _truncation_before(entry: Entry) -> Entry:
+def _truncation_before(entry: Json) -> Json:
     """Make the entry that stands for the missing head of a file, as after `tail`."""
-    kept = {name: value for name, value in entry.as_json().items() if name in ("time", "server", "pid")}
+    kept = {name: value for name, value in entry.items() if name in ("time", "server", "pid")}
     unknown = {"profile": "unknown", "clock": "unknown"}
-    return read_entry({"seq": entry.seq - 1, "kind": Truncated.kind, "dropped": entry.seq - 1} | kept | unknown)
+    return {"seq": entry["seq"] - 1, "kind": Truncated.kind, "dropped": entry["seq"] - 1} | kept | unknown
 
 
-def _group_siblings(runs: list[list[Entry]]) -> list[list[list[Entry]]]:
+def _group_siblings(runs: list[list[Json]]) -> list[list[list[Json]]]:
     """Group the runs by the process that wrote them, but join the stdio launches of each profile into one run."""
-    groups: defaultdict[object, list[list[Entry]]] = defaultdict(list)
+    groups: defaultdict[object, list[list[Json]]] = defaultdict(list)
     for run in runs:
-        start = run[0]
-        groups[("stdio", start.profile) if isinstance(start, Start) and is_stdio_launch(run) else start.pid].append(run)
+        groups[("stdio", run[0]["profile"]) if is_stdio_launch(run) else run[0].get("pid")].append(run)
     return [[join_launches(group)] if isinstance(key, tuple) else group for key, group in groups.items()]

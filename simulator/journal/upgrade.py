@@ -6,21 +6,20 @@ settings, and why a request was refused only by the error's wording. No other mo
 
 from typing import Any
 
-from simulator.journal.entries import Entry, Sent, Start, StepEffect, StreamEvent, read_entry
+from simulator.journal.entries import Sent, Start, StepEffect, StreamEvent, read_entry
 from simulator.protocol.jsonrpc import INVALID_PARAMS, Json, RefusalCause
 
 _EFFECTS = frozenset({"cut", "cleanly", "spoiled", "slowed", "withheld", "refused", "batch_refused"})
 _LIMIT_WORDINGS = ("may be at most", "recursion limit")
 
 
-def add_effects(run: list[Entry]) -> list[Entry]:
-    """Return the run with the effects that its entries imply, or as it is if it records them."""
-    if isinstance(run[0], Start) and run[0].effects:
-        return run
+def add_effects(run: list[Json]) -> None:
+    """Give the run's entries the effects that they imply, unless it records them."""
+    if isinstance(start := read_entry(run[0]), Start) and start.effects:
+        return
     # By rule, whether its latest `close` was clean.
     closes_cleanly: dict[str | None, bool] = {}
-    upgraded = []
-    for entry in run:
+    for entry in map(read_entry, filter(_may_imply_effects, run)):
         effects: Json = {}
         if isinstance(entry, StepEffect):
             effects = _step_effects(entry)
@@ -32,9 +31,15 @@ def add_effects(run: list[Entry]) -> list[Entry]:
             effects = _refusal_effects(entry)
         effects = {name: value for name, value in effects.items() if value}
         # A file whose head is gone does not say which kind it is, so what an entry records always stands.
-        is_upgraded = effects and _EFFECTS.isdisjoint(entry.as_json())
-        upgraded.append(read_entry(entry.as_json() | effects) if is_upgraded else entry)
-    return upgraded
+        if effects and _EFFECTS.isdisjoint(entry.as_json()):
+            entry.as_json().update(effects)
+
+
+def _may_imply_effects(fields: Json) -> bool:
+    """Return False for the entries that most of a journal is made of."""
+    if fields["kind"] != Sent.kind:
+        return fields["kind"] in (StepEffect.kind, StreamEvent.kind)
+    return not isinstance(message := fields.get("message"), dict) or "error" in message
 
 
 def _step_effects(entry: StepEffect) -> Json:

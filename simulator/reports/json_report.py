@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from simulator.journal.entries import read_entry
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.case import STATUSES, Case, why_incomplete
 from simulator.reports.causes import find_causes
@@ -56,5 +55,5 @@ def _case_json(case: Case) -> Json:
         ],
         "verdicts": list(case.verdicts),
         "timing": case.timing,
-        "evidence": [fields for fields in case.entries if read_entry(fields).seq in cited],
+        "evidence": [fields for fields in case.entries if fields["seq"] in cited],
     }

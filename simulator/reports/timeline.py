@@ -1,6 +1,7 @@
 """A journal as lines of text. The terminal, the demos and the page all take their wording from here."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from simulator.journal.entries import (
@@ -49,7 +50,8 @@ class Label(NamedTuple):
         return " ".join(filter(None, self))
 
 
-class Description(NamedTuple):
+@dataclass(slots=True)
+class Description:
     """What an entry says, without its time, session or rule."""
 
     mark: str
@@ -66,11 +68,11 @@ class Description(NamedTuple):
 
 
 def describe(entry: Entry) -> Description:
+    if isinstance(entry, Sent):
+        return _describe_sent(entry)
+    if isinstance(entry, Received):
+        return Description("->", _message_label(entry) if entry.type else _request_label(entry), "cyan")
     match entry:
-        case Received():
-            return Description("->", _request_label(entry), "cyan")
-        case Sent():
-            return _describe_sent(entry)
         case Execution():
             return Description(" *", Label(detail=f"the work of {entry.name} is done"), "dim", is_routine=True)
         case RuleFired():
@@ -99,8 +101,10 @@ def describe(entry: Entry) -> Description:
 
 def timeline_line(fields: Json, *, colour: bool = False, with_server: bool = False) -> str | None:
     """Return an entry's line, or None if the entry is routine."""
-    entry = read_entry(fields)
-    description = describe(entry)
+    if fields["kind"] == Execution.kind:
+        # A third of a long journal, so it is not even described.
+        return None
+    description = describe(entry := read_entry(fields))
     return None if description.is_routine else _format_line(entry, description, colour, with_server)
 
 
@@ -122,8 +126,10 @@ def unfired_lines(unfired: dict[str, str]) -> list[str]:
 def _format_line(entry: Entry, description: Description, colour: bool, with_server: bool) -> str:
     session = "" if entry.session is None else f"s{entry.session}"
     server = f"{escape_controls(entry.server)} " if with_server else ""
-    margin = paint(f"{entry.time:9.3f} {server}{session:<3}", "dim", colour)
-    text = paint(f"{description.mark} {escape_controls(description.text, _LONGEST_LINE)}", description.style, colour)
+    margin = f"{entry.time:9.3f} {server}{session.ljust(3)}"
+    text = f"{description.mark} {_shorten(' '.join(filter(None, description.label)), _LONGEST_LINE)}"
+    if colour:
+        margin, text = paint(margin, "dim", colour), paint(text, description.style, colour)
     if entry.upstream:
         return f"{margin} {text}  {paint('(the upstream)', 'bold magenta', colour)}"
     rule = "" if entry.rule is None else paint(f"  [{escape_controls(entry.rule)}]", "bold yellow", colour)
@@ -131,7 +137,9 @@ def _format_line(entry: Entry, description: Description, colour: bool, with_serv
 
 
 def _shorten(value: Any, longest: int = 60) -> str:
-    return escape_controls(value if isinstance(value, str) else encode(value).decode(), longest)
+    if type(value) is not str:
+        value = str(value) if type(value) is int else encode(value).decode()
+    return value if len(value) <= longest and value.isprintable() else escape_controls(value, longest)
 
 
 def _loss_label(fate: str, lost: Label, reason: str) -> Label:
@@ -147,24 +155,25 @@ def _request_label(entry: Received | TurnedAway) -> Label:
 
 
 def _describe_sent(entry: Sent) -> Description:
-    status = f"HTTP {entry.status}" if entry.status else ""
+    code = entry.status or 0
     if entry.type is not None:
         label = _message_label(entry)
         if entry.times is not None:
             label = label._replace(detail=f"{label.detail} x{entry.times}".lstrip())
-        if done := [word for word in ("patched", "delayed", "spoiled", "slowed") if getattr(entry, word)]:
+        if entry.patched or entry.delayed or entry.spoiled or entry.slowed:
+            done = [word for word in ("patched", "delayed", "spoiled", "slowed") if getattr(entry, word)]
             label = label._replace(detail=f"{label.detail} ({', '.join(done)})".lstrip())
         if entry.channel == "stderr":
             label = Label(subject="stderr:", detail=str(label))
-        if status and (entry.status != 200 or not any(label)):
-            label = label._replace(status=status)
-    elif not entry.is_fault and (entry.status or 0) < 300:
-        label = Label(status) if status else Label(detail="an event with no data")
+        if code and (code != 200 or not any(label)):
+            label = label._replace(status=f"HTTP {code}")
+    elif not entry.is_fault and code < 300:
+        label = Label(f"HTTP {code}") if code else Label(detail="an event with no data")
         return Description("<-", label, "dim", is_routine=True)
     else:
         retry = "" if entry.retry is None else f", and retry {entry.retry}"
-        label = Label(status) if status else Label(detail=f"an event with no data{retry}")
-    is_error = (entry.status or 0) >= 400 or (isinstance(entry.message, dict) and "error" in entry.message)
+        label = Label(f"HTTP {code}") if code else Label(detail=f"an event with no data{retry}")
+    is_error = code >= 400 or (isinstance(entry.message, dict) and "error" in entry.message)
     return Description("<-", label, "red" if is_error else "yellow" if entry.is_fault else "green", is_error)
 
 
@@ -195,12 +204,12 @@ def _result_words(result: Any) -> tuple[str, str]:
     """Return the subject and the detail of a result's label."""
     if not isinstance(result, dict):
         return "", _shorten(result)
-    if isinstance(capabilities := result.get("capabilities"), dict):
+    if "capabilities" in result and isinstance(capabilities := result["capabilities"], dict):
         return _shorten(result.get("protocolVersion", "discovery")), f"offering {', '.join(capabilities) or 'nothing'}"
     if result.get("resultType") == "input_required":
         return "input required", ""
     for key in ("tools", "resources", "resourceTemplates", "prompts"):
-        if isinstance(items := result.get(key), list):
+        if key in result and isinstance(items := result[key], list):
             names = _shorten(", ".join(str(item.get("name")) for item in items[:6] if isinstance(item, dict)), 80)
             return f"{len(items)} {key}:", names + (" (more)" if "nextCursor" in result else "")
     blocks = result.get("content", result.get("contents"))

@@ -14,7 +14,7 @@ def explain_failures(verdicts: Iterable[Json], entries: Iterable[Json], *, colou
     """Render each verdict with the journal lines that show it, how to fix it, and where the spec says so."""
     verdicts = list(verdicts)
     cited = {seq for verdict in verdicts for seq in verdict["evidence"]}
-    by_seq = {entry.seq: entry for entry in map(read_entry, entries) if entry.seq in cited}
+    by_seq = {fields["seq"]: read_entry(fields) for fields in entries if fields["seq"] in cited}
     return "\n\n".join(_explain(verdict, by_seq, colour) for verdict in verdicts)
 
 

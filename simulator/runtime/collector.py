@@ -1,5 +1,6 @@
 """Keeps Python's garbage collector off large structures. A full collection stops every thread for its whole walk."""
 
+import atexit
 import gc
 import threading
 from collections.abc import Iterator
@@ -31,6 +32,22 @@ def postponing_full_collections() -> Iterator[None]:
             _postponers -= 1
             if not _postponers:
                 gc.set_threshold(*_usual_thresholds)
+
+
+@contextmanager
+def collector_off() -> Iterator[None]:
+    """Collect nothing in this block, for a command that builds one large structure and then ends."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # These two make every object old, or the next collection would walk them all. So would the one at exit.
+        gc.freeze()
+        gc.unfreeze()
+        atexit.register(gc.freeze)
+        if was_on:
+            gc.enable()
 
 
 def exempt_what_exists(owner: object) -> None:

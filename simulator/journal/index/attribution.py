@@ -27,7 +27,7 @@ class Attribution:
         self.is_server_sessionless = False
         # True if a client may have made such a handshake before the journal begins.
         self.has_unseen_handshakes = False
-        self._by_number: dict[int, ConversationRecord] = {}
+        self._by_number: dict[int | None, ConversationRecord] = {}
         self._by_session_id: dict[str, ConversationRecord] = {}
         self._stateless: dict[ClientKey, ConversationRecord] = {}
         self._pipes: dict[tuple[str, int | None], PipeRecord] = {}
@@ -94,9 +94,9 @@ class Attribution:
     def _conversation_of(self, exchange: ExchangeRecord) -> ConversationRecord | None:
         if exchange.is_stateless and exchange.method is not None:
             return self._stateless_conversation(exchange)
-        is_new = exchange.entry.session not in self._by_number
-        if (session := self.session_of(exchange.entry)) is not None:
-            if is_new and exchange.method == "initialize":
+        known = self._by_number.get(exchange.entry.session)
+        if (session := known or self.session_of(exchange.entry)) is not None:
+            if known is None and exchange.method == "initialize":
                 self._open_session(session, exchange)
             elif exchange.transport == "stdio" and session.ended and exchange.pipe and exchange.pipe.session:
                 # The server files it under the lost session for as long as the new one is not open.

@@ -118,7 +118,7 @@ class JournalIndex:
     def add(self, entry: Entry) -> None:
         """Take in the journal's next entry."""
         self.last_seq, self.end_time, self._users = entry.seq, entry.time, None
-        if entry.transport is not None and entry.transport not in self.transports:
+        if entry.transport not in self.transports and entry.transport is not None:
             self.transports.append(entry.transport)
         exchange, outcomes = self._exchanges_by_number.get(entry.exchange), self._outcomes
         match entry:
@@ -165,7 +165,9 @@ class JournalIndex:
 
         They refer to one another, so otherwise they would wait for the garbage collector, which stops every thread.
         """
-        for record in chain(self.exchanges, self.conversations, self.pipes):
+        for exchange in self.exchanges:
+            exchange.forget()
+        for record in chain(self.conversations, self.pipes):
             vars(record).clear()
 
     def _add_unusual_sent(self, entry: Sent) -> None:
@@ -184,7 +186,7 @@ class JournalIndex:
         self.exchanges.append(exchange)
         if isinstance(entry, Received) and entry.exchange is not None:
             self._exchanges_by_number[entry.exchange] = exchange
-            if batch := self._exchanges_by_number.get(entry.batch):
+            if exchange.is_batch_member and (batch := self._exchanges_by_number.get(entry.batch)):
                 batch.members += (exchange,)
         self._attribution.attribute(exchange, batch)
         self._outcomes.note_received(exchange)

@@ -170,7 +170,7 @@ class Outcomes:
         if conversation is None or exchange.reply is None or "result" not in exchange.reply.message:
             return
         conversation.first_served = conversation.first_served or exchange
-        for name in exchange.listed_tools:
+        for name in exchange.listed_tools if exchange.method == "tools/list" else ():
             conversation.tools.setdefault(name, exchange)
 
     def _note_server_message(self, entry: Sent, exchange: ExchangeRecord | None) -> None:

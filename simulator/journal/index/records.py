@@ -47,10 +47,10 @@ class ClientKey(NamedTuple):
     name: str
 
 
-class ExchangeRecord:
-    """One message or HTTP request from a client, and what became of it."""
+@dataclass(eq=False, repr=False, slots=True)
+class _LaterFacts:
+    """What the index learns of an exchange after its arrival."""
 
-    client: ClientKey
     conversation: "ConversationRecord | None" = None
     pipe: "PipeRecord | None" = None
     # Who may have sent it, if it came to a server that issues no session ids.
@@ -73,21 +73,33 @@ class ExchangeRecord:
     # The entry at which the server broke off its response, or turned it away.
     cut: Entry | None = None
     # True if the cut was a proper end, so all that was sent before it has arrived.
-    is_cut_cleanly = False
+    is_cut_cleanly: bool = False
     # True if its reply was truncated or garbled on the way out.
-    is_spoiled = False
+    is_spoiled: bool = False
     hung_up: Disconnected | None = None
     stream_closed: StreamEvent | None = None
     # The client's `notifications/cancelled` for it.
     cancellation: "ExchangeRecord | None" = None
     # True if an event on its response said how long to wait before reconnecting.
-    has_retry_field = False
+    has_retry_field: bool = False
     # These two apply to a `subscriptions/listen`.
     acknowledgement: Sent | None = None
-    is_cancelled_by_server = False
+    is_cancelled_by_server: bool = False
     _fingerprint: tuple[str | None, str] | None = None
 
+
+class ExchangeRecord(_LaterFacts):
+    """One message or HTTP request from a client, and what became of it."""
+
+    # A long journal has hundreds of thousands of these, and every check reads them all.
+    __slots__ = (
+        *("client", "entry", "seq", "time", "transport", "verb", "type", "method", "name", "headers", "message"),
+        *("params", "id", "is_request", "is_work", "is_stateless", "is_batch_member", "is_from_earlier_run"),
+    )
+    client: ClientKey
+
     def __init__(self, entry: Received | TurnedAway) -> None:
+        super().__init__()
         self.entry = entry
         self.seq = entry.seq
         self.time = entry.time
@@ -99,7 +111,7 @@ class ExchangeRecord:
         self.headers = as_object(entry.headers)
         self.message = as_object(entry.message)
         self.params = as_object(self.message.get("params"))
-        self.id = encode(self.message.get("id"))
+        self.id = b"%d" % given if type(given := self.message.get("id")) is int else encode(given)
         self.is_request = self.type == "request"
         # True for a request that only makes sense once the client is connected.
         self.is_work = self.is_request and self.method not in _CONNECTING_METHODS
@@ -113,6 +125,11 @@ class ExchangeRecord:
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.method or self.verb or "a response", self.name)))[:120]
+
+    def forget(self) -> None:
+        """Let go of all that it refers to. It is of no use afterwards."""
+        super().__init__()
+        del self.entry, self.headers, self.message, self.params
 
     def note_head(self, entry: Sent) -> None:
         self.head, self.status = entry, entry.status
@@ -132,7 +149,8 @@ class ExchangeRecord:
         self.answer = self.reply or (self.head if status >= 300 else None)
         self.refusal = self.answer if status >= 400 or ("error" in response and self.error) else None
         is_readable = "result" in response and status < 300 and not self.is_spoiled
-        is_usable = is_readable and same(response.get("id"), self.message.get("id"))
+        given, own = response.get("id"), self.message.get("id")
+        is_usable = is_readable and (given == own if type(given) is type(own) is int else same(given, own))
         self.result = as_object(response["result"]) if is_usable else None
 
     def has_lower_id_than(self, other: "ExchangeRecord") -> bool:
@@ -294,7 +312,8 @@ class ConversationRecord:
 
     @property
     def version(self) -> str | None:
-        version = as_object(self.handshake_result).get("protocolVersion")
+        result = self.initialize.result if self.initialize else None
+        version = result.get("protocolVersion") if result else None
         return version if isinstance(version, str) else None
 
     @property

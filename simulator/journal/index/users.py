@@ -15,6 +15,7 @@ from typing import NamedTuple
 from simulator.journal.index.drive import DriveRecord
 from simulator.journal.index.payloads import SESSION_HEADER
 from simulator.journal.index.records import ClientKey, ConversationRecord, ExchangeRecord
+from simulator.journal.redaction import CREDENTIAL_HEADERS
 
 # Only so many of a client's sessions are compared with any one, which bounds the work.
 _MOST_COMPARED = 32
@@ -30,8 +31,9 @@ class _Marks(NamedTuple):
 
     @classmethod
     def of(cls, exchanges: Sequence[ExchangeRecord]) -> "_Marks":
+        with_credentials = (each for each in exchanges if not CREDENTIAL_HEADERS.isdisjoint(each.headers))
         return cls(
-            frozenset(filter(None, (each.credential for each in exchanges))),
+            frozenset(filter(None, (each.credential for each in with_credentials))),
             frozenset(filter(None, (each.tcp for each in exchanges))),
             any(each.status in (401, 403) for each in exchanges),
         )
@@ -226,6 +228,9 @@ class Users:
     def _likelier_sender(self, exchange: ExchangeRecord, than: ConversationRecord) -> ConversationRecord | None:
         """Return another user's session whose credentials or connections the exchange has, if there is one."""
         marks, own = self._marks_around(exchange), self._marks(than)
+        # Nothing can be likelier than a session that has all that the exchange shows.
+        if (likeness := self._likeness(than, marks)) == (bool(marks.credentials), bool(marks.connections)):
+            return None
         others = (each for each in self.sessions_before(exchange) if each is not exchange.conversation)
         for other in islice(others, _MOST_COMPARED):
             theirs = self._marks(other)
@@ -233,7 +238,7 @@ class Users:
             was_open_too = other.exchanges[0].seq < (than.loss or exchange).seq and (
                 other.deletion is None or other.deletion.seq > than.exchanges[0].seq
             )
-            if is_apart and was_open_too and self._likeness(other, marks) > self._likeness(than, marks):
+            if is_apart and was_open_too and self._likeness(other, marks) > likeness:
                 return other
         return None
 
