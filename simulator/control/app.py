@@ -1,16 +1,19 @@
 """The FastAPI application for every path that is not MCP."""
 
 from http import HTTPStatus
+from inspect import get_annotations
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from simulator.control import page, page_demos, page_feed, routes
 from simulator.control.guard import Guard
+from simulator.control.models import Body
 from simulator.control.openapi import add_types
 from simulator.profile.located import ProfileError
 from simulator.runtime.http.routing import NoServer
@@ -54,7 +57,22 @@ def create_app(service: Service, token: str | None) -> ASGIApp:
     app.add_exception_handler(HTTPException, _explain_http_error)
     # FastAPI builds each route's models on first use, which would be on the servers' thread. This uses them all.
     app.openapi()
+    _build_body_fields(routes.router)
     return Guard(app, service.access, token)
+
+
+def _build_body_fields(router: APIRouter) -> None:
+    """Older FastAPI leaves a body model's fields to its first request, unless it has documented it as a query."""
+    scratch = FastAPI()
+    endpoints = [route.endpoint for route in router.routes if isinstance(route, APIRoute)]
+    for hint in [hint for endpoint in endpoints for hint in get_annotations(endpoint).values()]:
+        if isinstance(hint, type) and issubclass(hint, Body):
+
+            def endpoint(query: Any = Query()) -> None: ...  # noqa: B008
+
+            endpoint.__annotations__["query"] = hint
+            scratch.add_api_route(f"/{len(scratch.routes)}", endpoint)
+    scratch.openapi()
 
 
 async def _explain_bad_request(request: Request, error: Exception) -> JSONResponse:
