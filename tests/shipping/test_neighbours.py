@@ -36,15 +36,18 @@ def resolve(*requirements):
 def test_it_moves_back_nothing_that_a_framework_brings(wheel, framework):
     alone = resolve(framework)
     assert framework in alone
-    assert alone.items() <= resolve(framework, f"mcp-simulator @ {wheel.as_uri()}").items()
+    beside = resolve(framework, f"mcp-simulator @ {wheel.as_uri()}")
+    moved = {name: f"{release} to {beside.get(name)}" for name, release in alone.items() if beside.get(name) != release}
+    assert moved == {}, "widen the bound in pyproject.toml, if the tests pass on the newer release"
 
 
-def test_the_fixture_works_on_pytest_6(tmp_path, wheel):
-    # AnyIO's own plugin needs pytest 7 from 4.13 on.
-    installation = Installation(tmp_path / "venv", wheel, "pytest==6.2.5", "pluggy==1.0.0", "anyio<4.13")
+# AnyIO's own plugin needs pytest 7 from 4.13 on. These are the two ways round it that docs/testing.md gives.
+@pytest.mark.parametrize(("anyio", "blocked"), [("anyio<4.13", []), ("anyio", ["-p", "no:anyio"])], ids=["old", "new"])
+def test_the_fixture_works_on_pytest_6(tmp_path, wheel, anyio, blocked):
+    installation = Installation(tmp_path / "venv", wheel, "pytest==6.2.5", "pluggy==1.0.0", anyio)
     (tmp_path / "test_suite.py").write_text(SUITE)
     for options in [], ["-p", "simulator.pytest_plugin"]:
-        command = [installation.python, "-m", "pytest", "test_suite.py", *options]
+        command = [installation.python, "-m", "pytest", "test_suite.py", *blocked, *options]
         inside = {"cwd": tmp_path, "env": installation.environment, "timeout": PATIENCE}
         output = subprocess.run(command, capture_output=True, text=True, **inside).stdout
         assert re.search(r" 1 failed, 3 passed, (\d+ warnings?, )?1 error in ", output), output
