@@ -43,7 +43,7 @@ JOURNAL_BYTES = 64 * MIB
 REST_SECONDS = 10
 
 # In one result that is made up from an `outputSchema`, counting those that did not fit.
-MADE_UP_VALUES = 100_000
+MADE_UP_VALUES = 400_000
 
 # How long a regular expression may take, with as much again for each MiB of text.
 REGEX_SECONDS = 0.5

@@ -5,6 +5,8 @@ import re
 import jsonschema
 import pytest
 
+from simulator.backend.builtin.arguments import plain
+from simulator.backend.builtin.sampler import sample
 from simulator.profile import fake
 from tests.harness.memory import Bench
 
@@ -82,7 +84,7 @@ def test_a_pattern_that_only_javascript_has_is_followed(pattern, in_python):
     [
         ({"type": "integer", "minimum": 2, "maximum": 1}, "at `x`, 2 is greater than the maximum"),
         ({"type": "string", "pattern": "^(a|b)$", "minLength": 2}, "at `x`, "),
-        ({"type": "array", "items": {"const": 1}, "minItems": 10**9}, "it takes more than 100,000 values"),
+        ({"type": "array", "items": {"const": 1}, "minItems": 10**9}, "it takes more than 400,000 values"),
     ],
 )
 def test_where_nothing_fits_the_error_is_loud_and_says_what_to_do(field, said):
@@ -107,6 +109,13 @@ def test_a_made_up_result_fits_the_output_schema(field):
         result = client.call("t").result["structuredContent"]
         validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
         assert [error.message for error in validator.iter_errors(result)] == []
+
+
+def test_a_large_result_that_was_made_ahead_is_not_made_again(monkeypatch):
+    schema = {"items": {"pattern": r"^[\w-.]+$"}, "minItems": 30}
+    first = sample(plain(schema), 1)
+    monkeypatch.delattr(fake, "seeded")
+    assert sample(plain(schema), 1) == first
 
 
 def customers(client):

@@ -6,7 +6,7 @@ left to chance, and if that keeps failing so is the part that holds it. That is 
 
 import math
 import sys
-from collections import Counter
+from collections import Counter, OrderedDict
 from fractions import Fraction
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -24,7 +24,10 @@ _ROUNDS = 120
 _TRIES_BEFORE_WIDENING = 20
 # Below this depth, or after so many values, only what is required is made, so that a recursive schema ends.
 _FULL_DEPTH = 5
-_FULL_VALUES = 20_000
+_FULL_VALUES = limits.MADE_UP_VALUES // 2
+# Samples of at least so many values are kept, so that one which is made ahead on another thread is found ready.
+_MANY_VALUES = 20
+_MOST_KEPT, _MOST_KEPT_BYTES = 8, 8 * limits.MIB
 _DEEPEST = 8 * _FULL_DEPTH
 _USUAL_RANGE = 1000
 # A bound beyond this only says that the number is a double.
@@ -42,6 +45,7 @@ _STRICTER = {
 }
 
 _Place: TypeAlias = tuple[str | int, ...]
+_latest: OrderedDict[tuple[int, bytes], bytes] = OrderedDict()
 
 
 class NothingFits(Exception):
@@ -50,11 +54,18 @@ class NothingFits(Exception):
 
 def sample(schema: Json, seed: int) -> Any:
     """Return data that fits, or raise NothingFits. Patterns in the schema may be rewritten."""
+    if (kept := _latest.get(key := (seed, encode(schema)))) is not None:
+        return decode(kept)
     if (validator := _compile(schema)) is None:
         # A schema that is broken on purpose describes nothing.
         return {}
     with fake.seeded(seed) as faker:
-        return _Sampler(schema, faker).search(validator)
+        data = (sampler := _Sampler(schema, faker)).search(validator)
+    if sampler.made >= _MANY_VALUES and len(encoded := encode(data)) <= _MOST_KEPT_BYTES:
+        _latest[key] = encoded
+        if len(_latest) > _MOST_KEPT:
+            _latest.popitem(last=False)
+    return data
 
 
 def _compile(schema: Json) -> Any:
@@ -75,7 +86,7 @@ class _Sampler:
         self._root = root
         self._faker = faker
         self._random = faker.random
-        self._made = 0
+        self.made = 0
         # For each place that was filled, its schema and the key that hints at its meaning.
         self._recipes: dict[_Place, tuple[Any, str]] = {}
         self._is_repairing = False
@@ -105,8 +116,11 @@ class _Sampler:
         return whole
 
     def _spend(self, characters: int = 0) -> None:
-        self._made += 1 + characters // _CHARACTERS_PER_VALUE
-        if self._made > limits.MADE_UP_VALUES:
+        self.made += 1 + characters // _CHARACTERS_PER_VALUE
+        self._check_room(0)
+
+    def _check_room(self, values: int) -> None:
+        if self.made + values > limits.MADE_UP_VALUES:
             raise NothingFits(f"it takes more than {limits.MADE_UP_VALUES:,} values or tries")
 
     def _varies(self) -> bool:
@@ -114,7 +128,7 @@ class _Sampler:
         return self._is_repairing and self._random.random() < 0.5
 
     def _is_lean(self, depth: int) -> bool:
-        return depth >= _FULL_DEPTH or self._made > _FULL_VALUES
+        return depth >= _FULL_DEPTH or self.made > _FULL_VALUES
 
     def _value(self, schema: Any, key: str, place: _Place) -> Any:
         self._spend()
@@ -202,6 +216,7 @@ class _Sampler:
         wanted = len(leading) or (0 if self._is_lean(len(place)) else self._random.randint(2, 4))
         wanted = self._random.randint(0, wanted) if self._varies() else wanted
         fewest, is_unique = int(schema.get("minItems", 0)), schema.get("uniqueItems")
+        self._check_room(fewest)
         count = min(max(wanted, fewest), schema.get("maxItems", math.inf))
         items: dict[Any, Any] = {}
         tries = 0
@@ -235,7 +250,7 @@ def _bound(schema: Json, inclusive: str, exclusive: str, sign: int) -> tuple[flo
     """Return the stricter of a lower (`sign` 1) or upper (-1) bound's two forms, and whether it is exclusive."""
     # In draft 4 the exclusive keyword is a flag on the other.
     given = [(schema.get(inclusive), schema.get(exclusive) is True), (schema.get(exclusive), True)]
-    bounds = [(sign * bound, is_open) for bound, is_open in given if type(bound) in (int, float)]
+    bounds = [(sign * bound, is_open) for bound, is_open in given if bound is not None and not isinstance(bound, bool)]
     bound, is_open = max(bounds, default=(-math.inf, False))
     return (None, False) if bound < -_HUGE else (sign * bound, is_open)
 
