@@ -182,6 +182,7 @@ class Simulator:
 
         def start_over() -> None:
             self._tools.leave_blocked_function()
+            self._spool.close()
             self._server.reset()
             self._spool = JournalSpool(self._server.engine.journal)
 

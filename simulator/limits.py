@@ -38,6 +38,10 @@ REPLAY_BYTES = 4 * MIB
 # Output that a client has not read, per channel.
 UNREAD_BYTES = 32 * MIB
 JOURNAL_BYTES = 64 * MIB
+# All that the servers and connections of one process hold between two messages.
+HELD_BYTES = 512 * MIB
+# What one message may take on top of that while it is parsed and served.
+PARSED_BYTES = 256 * MIB
 
 # How long nobody has to use a server before it rests.
 REST_SECONDS = 10

@@ -21,7 +21,7 @@ from simulator.journal.entries import Start, read_entry
 from simulator.names import TOKEN_VARIABLE
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.case import Case, number_namesakes, require_a_client, without_idle_runs
-from simulator.runtime.journal_spool import JournalSpool
+from simulator.runtime.journal_spool import JournalSpool, SpoolFile
 from simulator.runtime.launching import attach_command
 from simulator.runtime.loop import new_event_loop
 
@@ -75,11 +75,12 @@ class _Run:
         self._hub = self.serving.service.hub
         # Each server's journal is kept from its start, so that one which is deleted or reset is still judged.
         self.journals: list[JournalSpool] = []
+        self._spool_file = SpoolFile()
         self._hub.listeners.append(self._keep_journal)
 
     def _keep_journal(self, fields: Json) -> None:
         if isinstance(entry := read_entry(fields), Start):
-            self.journals.append(JournalSpool(self._hub.servers[entry.server].engine.journal))
+            self.journals.append(JournalSpool(self._hub.servers[entry.server].engine.journal, self._spool_file))
 
     async def serve_during(self, argv: list[str]) -> int:
         """Serve while the command runs, and return its exit status."""

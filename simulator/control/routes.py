@@ -17,6 +17,7 @@ from simulator.checks import judge
 from simulator.control.long_response import json_array, lines_of_text
 from simulator.control.models import Address, Advance, Filter, JournalFilter, Judging, NewServer, Problem, Status, Wait
 from simulator.journal.queries import FIELDS, Query
+from simulator.memory import size_of_profile, size_when_loaded, size_when_parsed
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
 from simulator.profile.values import SECOND
@@ -25,6 +26,7 @@ from simulator.reports.timeline import timeline_line
 from simulator.reports.verdicts import explain_failures
 from simulator.runtime.background import in_background
 from simulator.runtime.collector import exempt_what_exists, postponing_full_collections
+from simulator.runtime.hub import bundled_profile
 from simulator.runtime.launching import attach_command
 from simulator.runtime.loop import pause
 from simulator.runtime.server_handle import ServerHandle
@@ -81,8 +83,14 @@ def _query(fields: Filter, build: Any = Query) -> Query:
     return query
 
 
+def _names_bundled_profile(wanted: NewServer) -> bool:
+    return isinstance(wanted.profile, str) and not wanted.params and not wanted.files
+
+
 def _load(wanted: NewServer) -> Profile:
     try:
+        if _names_bundled_profile(wanted):
+            return bundled_profile(str(wanted.profile))
         return load_profile(wanted.profile, wanted.params, files_allowed=False, sent_files=wanted.files)
     except ProfileError as error:
         raise ProfileError(error.where.replace("--set ", "params.") or "profile", error.cause) from None
@@ -117,6 +125,7 @@ async def create_server(request: Request, service: TheService, wanted: NewServer
         name = wanted.name or _unused_name(request, service)
         server = await in_background(partial(ServerHandle, name, profile, seed=seed, manual=wanted.clock == "manual"))
         server.secret_names += wanted.redact
+        server.profile_size = 0 if _names_bundled_profile(wanted) else size_of_profile(await request.body())
         if hub.add(server).engine.has_slow_replies:
             exempt_what_exists(server)
     return address_of(request, service, server)
@@ -139,23 +148,25 @@ async def get_server(request: Request, service: TheService, server: Existing) ->
 
 
 @router.delete("/servers/{server}", status_code=204)
-async def delete_server(service: TheService, server: EvenIfItGaveWay) -> None:
+async def delete_server(service: TheService, server: str) -> None:
     """Stops it, and cuts its open responses."""
-    if server is service.default:
+    if not service.hub.has_given_way(server) and service.hub.get(server, may_create=False) is service.default:
         raise HTTPException(409, "server: `default` cannot be deleted; reset it instead")
-    service.hub.remove(server.name)
+    service.hub.remove(server)
 
 
 @router.post("/servers/{server}/do", response_model=list[Json])
-async def do(server: MadeOnFirstUse, steps: Annotated[list[Any], Body(examples=[["expire_sessions"]])]) -> Response:
+async def do(
+    request: Request, server: MadeOnFirstUse, steps: Annotated[list[Any], Body(examples=[["expire_sessions"]])]
+) -> Response:
     """Runs steps, exactly as in a profile, up to their first wait. Gives the journal entries that they made."""
-    return json_array(server.do(steps))
+    return json_array(server.do(steps, size=size_when_parsed(await request.body())))
 
 
 @router.post("/servers/{server}/rules", status_code=201)
-async def add_rule(server: MadeOnFirstUse, rule: Json) -> dict[str, str]:
+async def add_rule(request: Request, server: MadeOnFirstUse, rule: Json) -> dict[str, str]:
     """Adds a rule after the others, or replaces the one of its name."""
-    return {"name": server.add_rule(rule)}
+    return {"name": server.add_rule(rule, size=size_when_loaded(await request.body()))}
 
 
 @router.post("/servers/{server}/reset", response_model=Status)

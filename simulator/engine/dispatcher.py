@@ -20,6 +20,7 @@ from simulator.engine.timers import Timers
 from simulator.engine.verbs.scope import Abandon
 from simulator.journal.entries import Received
 from simulator.journal.store import Journal
+from simulator.memory import full_message, size_when_parsed
 from simulator.protocol.jsonrpc import INTERNAL_ERROR, RpcError
 from simulator.protocol.methods import CAPABILITY
 from simulator.scheduling.scheduler import Scheduler, Task, Work
@@ -47,9 +48,12 @@ class Dispatcher:
         if self.timers.watches_idleness and exchange.message.body is not None:
             self.timers.note_message(exchange.peer)
         # Answers and cancellations are what frees room, so only requests and streams are turned away.
-        if self.pending.is_full and (exchange.is_request or exchange.http.verb == "GET"):
+        is_full = self.pending.is_full or self.journal.memory.is_full
+        if is_full and (exchange.is_request or exchange.http.verb == "GET"):
             cause = f"The simulator's limit of {limits.PENDING_EXCHANGES} pending exchanges is reached"
-            self._send_failure(exchange, RpcError(INTERNAL_ERROR, cause, status=503))
+            self._send_failure(
+                exchange, RpcError(INTERNAL_ERROR, cause if self.pending.is_full else full_message(), status=503)
+            )
             return
         if self.rulebook.rules and (matches := self._matching(exchange)):
             if any(rule.shapes_http for rule, _ in matches):
@@ -81,6 +85,13 @@ class Dispatcher:
         return None
 
     def _start(self, exchange: Exchange, work: Work[object]) -> None:
+        raw = exchange.raw or b""
+        size = size_when_parsed(raw)
+        if exchange.method == "initialize" and exchange.peer is not None:
+            exchange.peer.handshake_size = max(exchange.peer.handshake_size, size)
+        headers = exchange.http.headers or {}
+        exchange.size = size + len(raw) + sum(map(len, headers)) + sum(map(len, headers.values()))
+        self.journal.memory.note_growth(exchange.size)
         self.pending.add(exchange)
         exchange.task = Task(self._run(exchange, work))
         session = exchange.session if exchange.method == "notifications/initialized" else None

@@ -103,7 +103,7 @@ class Engine:
         sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted, survivors.misses, for_mishaps)
         self._gateway = gateway = Gateway((backend or BuiltinServer)(profile, keyed, calls), sink, self._run_definition)
         self.has_slow_replies = gateway.rehearser is not None
-        self.offers = Offers(self.settings, gateway, peers)
+        self.offers = Offers(self.settings, gateway, peers, journal)
         delivery = Delivery(self.settings, messenger, gateway.preview)
 
         self.runner = RuleRunner(
@@ -162,6 +162,10 @@ class Engine:
     def rehearsal_of(self, message: bytes, version: str | None) -> Callable[[], None] | None:
         """Return work for another thread that makes the message quick to serve, or None if it is so already."""
         return self._gateway.rehearser.rehearsal(message, version) if self._gateway.rehearser else None
+
+    @property
+    def ids_remembered(self) -> int:
+        return self._survivors.session_ids.remembered + self._survivors.endpoint_ids.remembered
 
     def start(
         self, *, over_http: bool, began: float | None = None, faker: str | None = None, past_dropped: bool = False

@@ -54,6 +54,8 @@ class Exchange(RuleContext):
     # Set while its rules or its work are under way.
     task: Task | None = None
     dialogue: Dialogue | None = None
+    # Roughly what its message and headers take in memory. It is set only once it is pending.
+    size: int = 0
 
     def advance(self, event: PhaseEvent) -> bool:
         """Move to the phase that follows the event, and return whether there is one."""

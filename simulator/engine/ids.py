@@ -20,6 +20,10 @@ class IdSource:
         self._presented: dict[str, None] = {}
         self._retired: dict[str, None] = {}
 
+    @property
+    def remembered(self) -> int:
+        return len(self._presented) + len(self._retired)
+
     def issue(self, number: int) -> str:
         """Return the id that belongs to this number, or the next unused one after it."""
         self.last_index = max(self.last_index + 1, number)

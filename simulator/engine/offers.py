@@ -4,16 +4,25 @@ from typing import Any
 
 from simulator.backend.interface import Difference, OfferChange
 from simulator.engine.gateway import Gateway
-from simulator.engine.peers import Peer, Session
+from simulator.engine.peers import EditSizes, Peer, Session
 from simulator.engine.registry import PeerRegistry
 from simulator.engine.settings import LiveSettings
+from simulator.journal.store import Journal
+from simulator.memory import size_of
 from simulator.protocol.jsonrpc import Json
+
+# A definition's entries in the tables of a session that has a list of its own.
+_LIST_POSITION = 500
+_DEFINITION = 2_000
 
 
 class Offers:
-    def __init__(self, settings: LiveSettings, gateway: Gateway, peers: PeerRegistry) -> None:
+    def __init__(self, settings: LiveSettings, gateway: Gateway, peers: PeerRegistry, journal: Journal) -> None:
         # For a state file: the server-wide changes so far by their `replay_key`, each with what its look-ups gave.
         self.history: dict[str, list[Any]] = {}
+        # Roughly what each definition that a server-wide change has made takes in memory.
+        self.edit_sizes: EditSizes = {}
+        self._journal = journal
         self._settings = settings
         self._gateway = gateway
         self._editor = gateway.editor
@@ -34,6 +43,7 @@ class Offers:
                 self._peers.anonymous.are_served_anyway = False
         if self._editor is None:
             return []
+        self._note_sizes(change, self.edit_sizes)
         differences = self._editor.change(change, None)
         return [
             (peer, differences.get(peer.conversation if isinstance(peer, Session) else None, differences[None]))
@@ -46,6 +56,11 @@ class Offers:
             self._settings.change_session(session, change.settings)
         if self._editor is None:
             return []
+        if session.edit_sizes is None and change.edits:
+            copied = _LIST_POSITION * len(self._editor.tool_names())
+            session.edit_sizes = {("", ""): copied}
+            self._journal.memory.note_growth(copied)
+        self._note_sizes(change, session.edit_sizes or {})
         conversation = self._gateway.conversation(session)
         difference = self._editor.change(change, conversation)[conversation]
         return [(session, difference)] if session.is_live and session.is_kept else []
@@ -53,5 +68,13 @@ class Offers:
     def revert(self) -> None:
         """Undo every server-wide change."""
         self._settings.revert()
+        self.edit_sizes.clear()
         if self._editor is not None:
             self._editor.revert()
+
+    def _note_sizes(self, change: OfferChange, sizes: EditSizes) -> None:
+        for section, edits in change.edits.items():
+            for key, definition in edits.items():
+                parts = () if definition is None else (definition.listed, definition.written)
+                sizes[section, key] = size = _DEFINITION + size_of(parts)
+                self._journal.memory.note_growth(size)

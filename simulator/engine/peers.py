@@ -71,12 +71,16 @@ class Process(Pipe):
         self.control = control
 
 
+# By section and key, roughly what each definition that a `change` has made takes in memory.
+EditSizes = dict[tuple[str, str], int]
+
+
 class Peer:
     """Someone that messages can be addressed to. Most fields are filled on first use, to keep a session small."""
 
     __slots__ = (
         *("activity", "expired_by", "last_message", "log_level", "pins", "pipe", "questions", "questions_asked"),
-        *("backend_ids", "is_over", "own_settings"),
+        *("backend_ids", "edit_sizes", "handshake_size", "is_over", "own_settings"),
         *("rule_counts", "status", "streams", "subscriptions", "terms", "transport", "waiting"),
     )
 
@@ -88,6 +92,9 @@ class Peer:
         self.is_over = False
         self.expired_by: str | None = None
         self.terms: Terms | None = None
+        # Roughly what its `initialize` takes in memory, since the terms keep part of that.
+        self.handshake_size = 0
+        self.edit_sizes: EditSizes | None = None
         self.subscriptions = Subscriptions()
         self.log_level = "debug"
         self.streams: tuple[Channel, ...] = ()

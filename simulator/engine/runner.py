@@ -20,7 +20,7 @@ class RuleRunner:
         self._journal = parts.journal
         self._scheduler = parts.scheduler
         self._rulebook = parts.rulebook
-        self._waiting_firings = 0
+        self.waiting_firings = 0
 
     def fire_for(self, exchange: Exchange, match: Match, hand_on: HandOn) -> Work[Firing]:
         """Run a rule for a request, and return its finished firing."""
@@ -65,9 +65,9 @@ class RuleRunner:
     def _run_alone(
         self, script: Script, context: RuleContext, rule: str, occurrence: int, done: Signal | None
     ) -> Work[None]:
-        self._waiting_firings += 1
+        self.waiting_firings += 1
         try:
-            if self._waiting_firings > limits.WAITING_FIRINGS:
+            if self.waiting_firings > limits.WAITING_FIRINGS:
                 reason = f"{limits.WAITING_FIRINGS:,} firings are already waiting"
                 self._journal.write(StepSkipped(step="", reason=reason), context, rule)
             else:
@@ -78,7 +78,7 @@ class RuleRunner:
                 firing.departure.drop("a rule keeps it waiting forever")
             return
         finally:
-            self._waiting_firings -= 1
+            self.waiting_firings -= 1
         if done is not None:
             self._scheduler.wake(done)
 

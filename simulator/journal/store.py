@@ -14,12 +14,16 @@ from simulator import limits
 from simulator.journal.entries import UPSTREAM, Entry, Start, Truncated, shared_copy
 from simulator.journal.origin import NO_CLIENT, Origin
 from simulator.journal.redaction import Redactor
+from simulator.memory import MemoryGauge
 from simulator.protocol.jsonrpc import Json, decode, encode, type_of
 from simulator.protocol.methods import subject_of
 
 _Text: TypeAlias = str | None
 _Row: TypeAlias = tuple[int, int, str, _Text, _Text, int | None, int | None, _Text, _Text, bytes, bytes]
 _ROW_OVERHEAD = 320
+_REPORT_EVERY = 16 * 1024
+# What is journalled may also be in a replay log, in a queue and in a socket's buffer.
+_COPIES = 4
 
 
 class Journal:
@@ -32,10 +36,14 @@ class Journal:
         # Called with each entry as memory drops it.
         self.on_drop: Callable[[Json], None] | None = None
         self.redactor = Redactor()
+        self.size = 0
+        # Nearly all that a server comes to hold passes through its journal, so this is where growth is reported.
+        self.memory = MemoryGauge()
         self._server_name = server_name
         self._now = now
         self._rows: deque[_Row] = deque()
-        self._size = 0
+        # The size at which it next reports its growth, and that at which it last did.
+        self._next_report = self._last_report = 0
         self._start_fields: Json = {}
 
     def begin(self, start: Start) -> None:
@@ -53,27 +61,36 @@ class Journal:
         session, exchange = origin.session_number, origin.exchange_number
         row = (seq, self._now(), kind, origin.transport, origin.era, session, exchange, method, rule, fields, raw)
         self._rows.append(row)
-        self._size += _ROW_OVERHEAD + len(fields) + len(raw) + len(method or "")
-        if self._size > limits.JOURNAL_BYTES:
-            self._drop_oldest()
+        self.size += _ROW_OVERHEAD + len(fields) + len(raw) + len(method or "")
+        if self.size > self._next_report:
+            self._report_growth()
         if self.listeners:
             unpacked = self._unpack(row)
             for listener in list(self.listeners):
                 listener(unpacked)
 
-    def _drop_oldest(self) -> None:
-        """Make room for a few dozen more entries, so that a full journal does not do this at every write."""
-        wanted_size = limits.JOURNAL_BYTES - limits.JOURNAL_BYTES // 2048
-        while self._size > wanted_size:
+    def _report_growth(self) -> None:
+        self.memory.note_growth((self.size - self._last_report) * _COPIES)
+        # A full journal makes room for a few dozen more entries, so that it does not do this at every write.
+        is_full = self.size > limits.JOURNAL_BYTES
+        self.shrink_to(limits.JOURNAL_BYTES - limits.JOURNAL_BYTES // 2048 if is_full else self.size)
+
+    def shrink_to(self, wanted_size: int) -> None:
+        """Drop the oldest entries until it takes no more than that."""
+        while self.size > wanted_size:
             oldest = self._rows.popleft()
-            self._size -= _ROW_OVERHEAD + len(oldest[10]) + len(oldest[9]) + len(oldest[7] or "")
+            self.size -= _ROW_OVERHEAD + len(oldest[10]) + len(oldest[9]) + len(oldest[7] or "")
             self.dropped += 1
             if self.on_drop is not None:
                 self.on_drop(self._unpack(oldest))
+        self._last_report = self.size
+        self._next_report = min(self.size + _REPORT_EVERY, limits.JOURNAL_BYTES)
 
     def close(self) -> None:
         """Ignore later writes: the connections that a stopping server cuts are no fault of a rule or a client."""
         self.is_on = False
+        # The clock would keep its whole server alive, for as long as someone keeps the journal.
+        self._now = lambda: 0
 
     def entries(self, after: int = 0) -> Iterator[Json]:
         """Return the entries after that seq as JSON, led by a `truncated` entry if memory has dropped any of them.

@@ -63,7 +63,7 @@ class Channel:
         # Called with the reason for each payload that is dropped because the client is too far behind.
         self.on_overflow: Callable[[str], None] | None = None
         self._queue: deque[tuple[Iterable[Piece], int]] | None = None
-        self._queued_bytes = 0
+        self.queued_bytes = 0
         self._pump_task: Task | None = None
         self._progress: Signal | None = None
         wire.listener = self
@@ -92,6 +92,8 @@ class Channel:
             reason = f"the client has left more than {limits.UNREAD_BYTES:,} bytes unread"
             if self.on_overflow is not None:
                 self.on_overflow(reason)
+        elif self.output.journal.memory.is_full and self._backlog() > _BYTES_PER_TURN:
+            reason = "the client is behind with its reading, and the simulator's limit of memory is reached"
         else:
             return False
         if out.is_journalled:
@@ -157,7 +159,7 @@ class Channel:
 
     def emit_later(self, pieces: Iterable[Piece], held_bytes: int = 0) -> None:
         """Queue pieces that are made lazily. `held_bytes` is the memory that they keep in use meanwhile."""
-        self._queued_bytes += held_bytes + _ITEM_OVERHEAD
+        self.queued_bytes += held_bytes + _ITEM_OVERHEAD
         if self._queue is not None:
             self._queue.append((pieces, held_bytes + _ITEM_OVERHEAD))
             return
@@ -183,7 +185,7 @@ class Channel:
             on_closed()
 
     def _backlog(self) -> int:
-        return self._queued_bytes + self.wire.unread()
+        return self.queued_bytes + self.wire.unread()
 
     def _until_progress(self) -> Pause:
         if self._progress is None:
@@ -195,8 +197,8 @@ class Channel:
     def _pump(self, queue: deque[tuple[Iterable[Piece], int]]) -> Work[None]:
         while queue and not self.is_lost:
             yield from self._write_pieces(queue[0][0])
-            self._queued_bytes -= queue.popleft()[1]
-        self._queue, self._pump_task, self._queued_bytes = None, None, 0
+            self.queued_bytes -= queue.popleft()[1]
+        self._queue, self._pump_task, self.queued_bytes = None, None, 0
         self.drained()
 
     def _write_pieces(self, pieces: Iterable[Piece]) -> Work[None]:

@@ -45,7 +45,11 @@ class ReplayLog(Generic[CarrierT]):
         self._entries: deque[_Logged[CarrierT]] = deque()
         # By series, the newest event that has been dropped. A client that has seen it has missed nothing that is gone.
         self._last_dropped: dict[int, _Logged[CarrierT]] = {}
-        self._size = 0
+        self.size = 0
+
+    @property
+    def event_count(self) -> int:
+        return len(self._entries)
 
     def new_reply_stream(self) -> Stream[CarrierT]:
         self._replies_begun += 1
@@ -61,10 +65,8 @@ class ReplayLog(Generic[CarrierT]):
         else:
             stream.last_event = self._last_get_event = self._last_get_event + 1
         self._entries.append(logged := _Logged(stream, stream.last_event, out))
-        self._size += len(out.payload) if out else 0
-        while len(self._entries) > limits.REPLAY_EVENTS or (
-            self._size > limits.REPLAY_BYTES and len(self._entries) > 1
-        ):
+        self.size += len(out.payload) if out else 0
+        while len(self._entries) > limits.REPLAY_EVENTS or (self.size > limits.REPLAY_BYTES and len(self._entries) > 1):
             self._drop_oldest()
         return self._id_of(logged)
 
@@ -84,7 +86,7 @@ class ReplayLog(Generic[CarrierT]):
 
     def _drop_oldest(self) -> None:
         stream, event, out = self._entries.popleft()
-        self._size -= len(out.payload) if out else 0
+        self.size -= len(out.payload) if out else 0
         if stream.is_reply and event == stream.last_event:
             self._last_dropped.pop(stream.series, None)
         else:

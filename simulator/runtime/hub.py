@@ -10,6 +10,7 @@ from simulator import limits
 from simulator.catalogue.loading import load_profile
 from simulator.engine.engine import Engine
 from simulator.engine.reset_survivors import Remains
+from simulator.memory import full_message
 from simulator.output.wire import KeptAliveConnections
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
@@ -17,6 +18,7 @@ from simulator.protocol.jsonrpc import Json
 from simulator.runtime.collector import end_exemption
 from simulator.runtime.giving_way import IdleQueue
 from simulator.runtime.http.routing import NoServer
+from simulator.runtime.memory_keeper import MemoryKeeper
 from simulator.runtime.server_handle import ServerHandle
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@+~=,\[\]-]{0,199}")
@@ -32,6 +34,7 @@ class Hub:
         self.on_error: Callable[[str], None] | None = None
         # Told of each server that gives way. Without it none does, and a limit means 503.
         self.on_gave_way: Callable[[str], None] | None = None
+        self.memory = MemoryKeeper(self)
         self._idle = IdleQueue(self.servers)
         self._departed: OrderedDict[str, Remains] = OrderedDict()
         # A client's connection outlives a deleted server, and passes to the next server of that name.
@@ -41,11 +44,16 @@ class Hub:
         """Start the server and return it. Raise NoServer if its name is taken or the hub is full."""
         if server.name in self.servers:
             raise NoServer(f"name: a server named `{server.name}` already exists", 409)
-        if len(self.servers) >= limits.SERVERS and self.on_gave_way and (idle := self._idle.longest_idle()):
-            self._give_way(idle, f"{limits.SERVERS:,} servers")
+        if len(self.servers) >= limits.SERVERS and (idle := self.next_to_give_way()):
+            self.give_way(idle, f"{limits.SERVERS:,} servers")
         if len(self.servers) >= limits.SERVERS:
             raise NoServer(f"the limit of {limits.SERVERS} servers is reached; delete some", 503)
+        self.memory.note_growth(server.footprint())
+        self.memory.settle()
+        if self.memory.is_full:
+            raise NoServer(f"{full_message()}; delete some servers", 503)
         self.servers[server.name] = server
+        server.memory, server.on_discard = self.memory, self.memory.note_stopped
         server.engine.take_over(self._connections_by_name.setdefault(server.name, server.engine.connections))
         server.listeners.extend(self.listeners)
         server.secret_names += self.secret_names
@@ -57,9 +65,10 @@ class Hub:
         return server
 
     def remove(self, name: str) -> None:
-        """Stop the server and forget it."""
-        end_exemption(self.servers[name])
-        self.servers.pop(name).stop()
+        """Stop the server and forget it, or forget that it gave way."""
+        if self._departed.pop(name, None) is None:
+            end_exemption(self.servers[name])
+            self.servers.pop(name).discard()
 
     def get(self, name: str, may_create: bool) -> ServerHandle:
         """Return the named server, awake, or raise NoServer.
@@ -76,7 +85,7 @@ class Hub:
         if not may_create:
             raise NoServer(f"there is no server named `{name}`")
         try:
-            profile = _bundled_profile(name.partition(".")[0])
+            profile = bundled_profile(name.partition(".")[0])
         except ProfileError as error:
             raise NoServer(f"there is no server named `{name}`, and {error}") from None
         server = ServerHandle(name, profile, seed=self.seed)
@@ -93,7 +102,13 @@ class Hub:
         for server in self.servers.values():
             server.stop()
 
-    def _give_way(self, server: ServerHandle, limit: str) -> None:
+    def departed_count(self) -> int:
+        return len(self._departed)
+
+    def next_to_give_way(self) -> ServerHandle | None:
+        return self._idle.longest_idle() if self.on_gave_way is not None else None
+
+    def give_way(self, server: ServerHandle, limit: str) -> None:
         assert self.on_gave_way is not None
         self.on_gave_way(
             f"mcp-simulator: the server `{server.name}`, idle for {server.presence.idle_seconds:.0f}s, "
@@ -105,5 +120,6 @@ class Hub:
 
 
 @lru_cache(maxsize=512)
-def _bundled_profile(name: str) -> Profile:
+def bundled_profile(name: str) -> Profile:
+    """Return the one copy that all its servers share."""
     return load_profile(name, files_allowed=False)

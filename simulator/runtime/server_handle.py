@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from simulator.catalogue.loading import load_rule, load_steps
 from simulator.engine.engine import Engine
+from simulator.engine.footprint import footprint
 from simulator.engine.reset_survivors import Remains, ResetSurvivors
 from simulator.journal.entries import ClockAdvanced
 from simulator.journal.queries import Query
+from simulator.memory import MemoryGauge, full_message
 from simulator.names import closest, suggest
 from simulator.output.channel import Channel
 from simulator.profile.located import ProfileError
@@ -25,6 +27,7 @@ from simulator.scheduling.presence import Presence
 
 if TYPE_CHECKING:
     from simulator.runtime.upstream.upstream import Upstream
+ResultT = TypeVar("ResultT")
 
 _ENTRIES_IN_A_TIMEOUT = 40
 _EXECUTORS = Executors(run_within=run_within)
@@ -61,6 +64,16 @@ class ServerHandle:
         self.secret_names: list[str] = []
         self.on_error: Callable[[str], None] | None = None
         self.on_availability: Callable[[bool], None] | None = None
+        self.memory = MemoryGauge()
+        # Called with each engine that has been stopped and is not to be read again, and its footprint.
+        self.on_discard: Callable[[Engine, int], None] = lambda engine, size: None
+        # Roughly what a profile that is its own takes in memory, and each added rule.
+        self.profile_size = 0
+        self._rule_sizes: dict[str, int] = {}
+        # That of the steps which `do` has left waiting, since there was last no firing that waited.
+        self._waiting_steps_size = 0
+        # The journal's last seq when the engine was last measured, and the result.
+        self._measured = (-1, 0)
         self._advancing = asyncio.Lock()
         self._fired_before_reset: set[str] = set()
         self._rules_added = 0
@@ -88,6 +101,7 @@ class ServerHandle:
         self.engine.on_error = self.on_error
         if self.upstream is not None:
             self.upstream.on_error = self.engine.report_error
+        self.engine.journal.memory = self.memory
         self.engine.journal.redactor.add_names(self.secret_names)
         self.engine.uptime.on_change = self.on_availability
         self.engine.start(over_http=True, began=unix_time(), faker=faker_release(), past_dropped=past_dropped)
@@ -100,36 +114,63 @@ class ServerHandle:
     def give_way(self) -> Remains:
         """Stop, and return what the next server of this name has to know."""
         self.presence.touch()
-        return self.engine.stop_for_reset().remains()
+        return self._discard(self.engine.stop_for_reset).remains()
+
+    def discard(self) -> None:
+        """Stop, and free what it holds."""
+        self._discard(self.stop)
+
+    def _discard(self, stop: Callable[[], ResultT]) -> ResultT:
+        size = self.footprint()
+        result = stop()
+        self.on_discard(self.engine, size)
+        return result
 
     def reset(self) -> None:
         """Start over: open responses are cut, and added rules and the journal are gone."""
         was_down = self.engine.uptime.down_by is not None
         self._fired_before_reset |= {rule.name for rule in self.profile.rules} & self.engine.rulebook.effective_rules()
-        survivors = self.engine.stop_for_reset()
+        survivors = self._discard(self.engine.stop_for_reset)
         if was_down and self.on_availability is not None:
             self.on_availability(True)
-        self._rules_added = 0
+        self._rules_added, self._rule_sizes, self._measured = 0, {}, (-1, 0)
         self.engine = self._new_engine(survivors)
         self.start()
 
-    def do(self, steps: Any) -> list[Json]:
-        """Run the steps as far as their first wait, and return the entries that they made."""
+    def footprint(self) -> int:
+        """Estimate what it holds in memory, apart from its journal and its connections."""
+        if self._measured[0] != self.engine.journal.last_seq or self.engine.pending:
+            self._measured = self.engine.journal.last_seq, footprint(self.engine)
+        if not self.engine.runner.waiting_firings:
+            self._waiting_steps_size = 0
+        return self._measured[1] + self.profile_size + self._waiting_steps_size + sum(self._rule_sizes.values())
+
+    def do(self, steps: Any, *, size: int = 0) -> list[Json]:
+        """Run the steps as far as their first wait, and return the entries that they made. `size` is theirs."""
+        waiting = self.engine.runner.waiting_firings
         script, before = load_steps(steps, self.profile), self.engine.journal.last_seq
         self.engine.do(script, "control", self.engine.rulebook.fired.get("control", 0) + 1)
+        if self.engine.runner.waiting_firings > waiting:
+            self._waiting_steps_size += size
+            self.memory.note_growth(size)
         return list(self.engine.journal.entries(before))
 
-    def add_rule(self, written: Any) -> str:
-        """Add or replace a rule, or remove one whose `do` is null. Return its name."""
+    def add_rule(self, written: Any, *, size: int = 0) -> str:
+        """Add or replace a rule, or remove one whose `do` is null. Return its name. `size` is its footprint."""
         if isinstance(written, dict) and written.keys() == {"name", "do"} and written["do"] is None:
             if (name := str(written["name"])) not in (rules := self.engine.rulebook.rules):
                 raise ProfileError("rule.name", f"no rule `{name}` to remove{suggest(name, rules)}")
             self.engine.remove_rule(name)
+            self._rule_sizes.pop(name, None)
             return name
+        if self.memory.is_full:
+            raise ControlError(f"{full_message()}, so no rule can be added")
         rule = load_rule(written, self.profile, f"added#{self._rules_added + 1}")
         self._rules_added += 1
         self.engine.add_rule(rule)
         start_child_for([rule])
+        self._rule_sizes[rule.name] = size
+        self.memory.note_growth(size)
         return rule.name
 
     def known_tools(self) -> set[str]:

@@ -84,7 +84,7 @@ class Service:
 
     def _bind(self, port: int, find_engine: Callable[[str, bool], Engine], app: AsgiApp) -> HttpPort:
         try:
-            return HttpPort(self._host, port, Router(self.access, find_engine), app, self._gate)
+            return HttpPort(self._host, port, Router(self.access, find_engine), app, self.hub.memory, self._gate)
         except (OSError, OverflowError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or error
             raise PortError(f"cannot listen on {self._host} port {port}: {cause}") from None

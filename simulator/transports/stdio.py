@@ -8,9 +8,11 @@ from simulator.engine.context import RuleContext
 from simulator.engine.engine import Engine
 from simulator.engine.responders import Responder
 from simulator.journal.entries import ProcessEvent, Received
+from simulator.memory import full_message
 from simulator.output.channel import Channel
 from simulator.output.wire import ProcessControl, Wire
 from simulator.profile.values import MILLISECOND, SECOND
+from simulator.protocol.jsonrpc import INTERNAL_ERROR, RpcError
 from simulator.scheduling.scheduler import Pause, Work
 
 SIGTERM_STATUS = 143
@@ -55,9 +57,22 @@ class Launch:
         if rest and not self._is_skipping_line:
             self._partial_line += rest
             if len(self._partial_line) > limits.MESSAGE_BYTES:
-                self._is_skipping_line = True
-                self._serve_line(bytes(self._partial_line))
-                self._partial_line.clear()
+                self._skip_line(intake.too_large())
+
+    @property
+    def unfinished_size(self) -> int:
+        return len(self._partial_line)
+
+    def refuse_unfinished_line(self) -> None:
+        """Free what has come of a line, for want of memory."""
+        self._skip_line(_no_memory())
+
+    def _skip_line(self, refusal: RpcError) -> None:
+        """Answer the line that is arriving with that error, and drop the rest of it."""
+        if self._partial_line:
+            head, self._is_skipping_line = bytes(self._partial_line[:200]), True
+            self._partial_line.clear()
+            self._serve_line(head, refusal)
 
     def stdin_closed(self) -> None:
         self.feed(b"\n")
@@ -71,17 +86,20 @@ class Launch:
         if self._process in self._engine.pipes:
             self._record("killed")
             self._engine.pipes.end(self._process)
+        self._partial_line.clear()
         self._process.channel.lost()
         self._process.stderr.lost()
 
-    def _serve_line(self, line: bytes) -> None:
+    def _serve_line(self, line: bytes, refusal: RpcError | None = None) -> None:
         engine = self._engine
         if self._process.has_ended:
             return
         exchange = engine.intake.new_exchange("stdio", engine.serving)
         exchange.pipe, exchange.responder = self._process, self._responder
-        if len(line) > limits.MESSAGE_BYTES:
-            exchange.refusal, line = intake.too_large(), line[:200]
+        if refusal is not None or len(line) > limits.MESSAGE_BYTES:
+            exchange.refusal, line = refusal or intake.too_large(), line[:200]
+        elif len(line) > limits.MIB and not engine.journal.memory.make_room_to_parse(line):
+            exchange.refusal, line = _no_memory(), line[:200]
         else:
             intake.read(exchange, line)
         engine.intake.join_pipe(exchange)
@@ -121,3 +139,7 @@ class Launch:
             if not any(each.phase == "working" for each in self._engine.pending.of_client(self._process)):
                 return
             yield Pause(duration=_POLL)
+
+
+def _no_memory() -> RpcError:
+    return RpcError(INTERNAL_ERROR, full_message(), status=503, cause="limit")

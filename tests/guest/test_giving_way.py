@@ -60,6 +60,7 @@ def test_the_longest_idle_gives_way_with_a_line_in_the_log(serve):
     assert names(serve) == {"healthy.a", "mine"}
     assert "gave way" in serve.control.get("servers/healthy.b/journal").json()["detail"]
     assert serve.control.delete("servers/healthy.b").status_code == 204
+    assert names(serve) == {"healthy.a", "mine"}
 
 
 def test_one_that_was_asked_for_or_is_in_use_stays(serve):

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from simulator import limits
 from simulator.engine.engine import Engine
+from simulator.memory import full_message
 from simulator.output.wire import Ending, KeptAliveConnections
 from simulator.protocol.jsonrpc import encode
 from simulator.runtime.http.asgi import AsgiApp, AsgiCall, AsgiRunner
@@ -25,6 +26,7 @@ from simulator.runtime.http.relay_connection import RelayConnection
 from simulator.runtime.http.routing import Route, Router, route_of
 from simulator.runtime.http.sockets import reset_when_flushed
 from simulator.runtime.http.startup_gate import StartupGate
+from simulator.runtime.memory_keeper import MemoryKeeper
 from simulator.runtime.stdio import relay_frames
 from simulator.scheduling.presence import Presence
 from simulator.transports import http_entry
@@ -39,6 +41,7 @@ class PortContext:
     router: Router
     # The app for every path that is not MCP.
     app: AsgiApp
+    memory: MemoryKeeper
     # Only where the port opens before everything is loaded.
     gate: StartupGate | None = None
     asgi_runner: AsgiRunner = field(default_factory=AsgiRunner)
@@ -54,9 +57,12 @@ class HttpConnection(asyncio.Protocol):
         self.response: object = None
         self.muted_by: set[Engine] = set()
         self._port = port
+        self._memory = port.memory
         self._parser = RequestParser()
         self._is_responding = False
         self._is_reading_paused = False
+        # The transport keeps the whole of a write until the last of it has left.
+        self._last_write_size = 0
         # True once our FIN is sent, while what the client still sends is read and dropped.
         self._is_half_closed = False
         self._asgi_call: AsgiCall | None = None
@@ -74,10 +80,15 @@ class HttpConnection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport  # type: ignore[assignment]  # uvloop's transports have no asyncio base class.
         self._port.connections.add(self)
+        self._memory.connections.add(self)
 
     def data_received(self, data: bytes) -> None:
         parser = self._parser
         parser.feed(data)
+        if not parser.is_between_requests:
+            self._memory.note_growth(len(data))
+        if self._memory.is_due:
+            self._memory.settle()
         if not self._is_half_closed:
             self._serve_next()
         elif parser.bytes_without_progress > limits.MESSAGE_BYTES:
@@ -91,6 +102,7 @@ class HttpConnection(asyncio.Protocol):
 
     def pause_writing(self) -> None:
         self.is_congested = True
+        self._memory.note_growth(self._last_write_size)
         if self._asgi_call is not None:
             self._asgi_call.set_congested(True)
 
@@ -104,6 +116,7 @@ class HttpConnection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._unregister()
+        self._memory.note_freed(self.input_size() + self._last_write_size * self.is_congested)
         self._parser.release()
         response, call, self.response, self._asgi_call = self.response, self._asgi_call, None, None
         if call is not None:
@@ -114,10 +127,12 @@ class HttpConnection(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         self._port.outbox.flush()
         if not self._is_half_closed and not self.transport.is_closing():
+            self._last_write_size = len(data)
             self.transport.write(data)
 
     def write_whole_response(self, data: bytes) -> None:
         if not self._is_half_closed:
+            self._last_write_size = len(data)
             self._port.outbox.add(self.transport, data)
 
     def end_response(self, keep_alive: bool) -> None:
@@ -162,6 +177,24 @@ class HttpConnection(asyncio.Protocol):
         if self._is_request_ignored or (not self._is_responding and self._parser.unfinished is None):
             self.hang_up("fin")
 
+    def input_size(self) -> int:
+        return self._parser.size
+
+    def output_size(self) -> int:
+        queued = self.response.unread() if isinstance(self.response, DirectWire) else 0
+        buffered = self.transport.get_write_buffer_size()
+        return max(queued, buffered, self._last_write_size if buffered else 0)
+
+    def refuse_upload(self) -> None:
+        self._parser.give_up(503, _no_room())
+        self._serve_next_soon()
+
+    def forget_stopped_servers(self) -> None:
+        self.muted_by = {engine for engine in self.muted_by if engine.journal.is_on}
+        engine = self.response.engine if isinstance(self.response, DirectWire) else None
+        if engine is not None and not engine.journal.is_on and not self._is_responding:
+            self.response = self._asgi_call = None
+
     def _has_input_waiting(self) -> bool:
         parser = self._parser
         return bool(parser.ready) or not parser.is_between_requests or parser.error is not None
@@ -184,7 +217,7 @@ class HttpConnection(asyncio.Protocol):
         if request is not None:
             self._serve(request)
         elif is_free and parser.error is not None:
-            self._refuse_and_close(parser.error)
+            self._refuse_and_close(parser.error_status, parser.error)
         elif is_free and parser.unfinished is not None and parser.unfinished.awaits_continue:
             parser.unfinished.awaits_continue = False
             self.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -197,13 +230,16 @@ class HttpConnection(asyncio.Protocol):
             else:
                 self.transport.resume_reading()
 
-    def _refuse_and_close(self, reason: str) -> None:
-        head, _ = encode_head(400, (("content-type", "text/plain; charset=utf-8"),), (), len(reason), False, False)
+    def _refuse_and_close(self, status: int, reason: str) -> None:
+        head, _ = encode_head(status, (("content-type", "text/plain; charset=utf-8"),), (), len(reason), False, False)
         self.write(head + reason.encode())
         self.hang_up("fin")
 
     def _serve(self, request: HttpRequest) -> None:
         self._is_responding, self._asgi_call = True, None
+        if request.body and len(request.body) > limits.MIB and not self._memory.make_room_to_parse(request.body):
+            self._refuse_and_close(503, _no_room())
+            return
         if (route := route_of(request.head.path)) is not None:
             self._serve_mcp(route, request)
             return
@@ -215,6 +251,7 @@ class HttpConnection(asyncio.Protocol):
             wire.respond(413, (("content-type", "application/json"),), encode(refusal))
         else:
             self.response = self._call_app(request, self._port.app)
+            request.free_body()
 
     def _call_app(self, request: HttpRequest, app: AsgiApp) -> AsgiCall:
         self._asgi_call = AsgiCall(self._port.asgi_runner, self, request, app)
@@ -225,6 +262,7 @@ class HttpConnection(asyncio.Protocol):
         wire = EventStreamWire(self, request, self._call_app) if head.verb == "GET" else DirectWire(self, request)
         self.response = wire
         if (engine := self._port.router.admit(route, head, request.body, wire)) is None:
+            request.free_body()
             return
         if engine.presence is not self._presence:
             self._turn_to(engine.presence)
@@ -233,7 +271,8 @@ class HttpConnection(asyncio.Protocol):
         if head.headers.get("upgrade") == relay_frames.UPGRADE:
             self._port.outbox.flush()
             self._set_reading_paused(False)
-            RelayConnection(engine, self.transport, self._unregister).take_over()
+            self._memory.connections.discard(self)
+            RelayConnection(engine, self.transport, self._memory, self._unregister).take_over()
             return
         if engine.connections is not self._pool:
             self._join_pool(engine.connections)
@@ -241,6 +280,7 @@ class HttpConnection(asyncio.Protocol):
         is_muted = self._is_request_ignored = engine in self.muted_by
         tcp = self._numbers[engine.connections]
         http_entry.receive(engine, route.transport, head, request.body, wire, tcp, is_muted=is_muted)
+        request.free_body()
 
     def _waits_for_rehearsal(self, engine: Engine, route: Route, request: HttpRequest) -> bool:
         def serve() -> None:
@@ -272,5 +312,10 @@ class HttpConnection(asyncio.Protocol):
     def _unregister(self) -> None:
         self._turn_to(None)
         self._port.connections.discard(self)
+        self._memory.connections.discard(self)
         if self._pool is not None:
             self._pool.discard(self)
+
+
+def _no_room() -> str:
+    return f"{full_message()}, so a request of this size cannot be taken now."

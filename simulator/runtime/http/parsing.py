@@ -15,6 +15,7 @@ from simulator import limits
 from simulator.transports.http_head import HttpHead
 
 _BODY_FRAMING_HEADERS = ("content-length", "transfer-encoding")
+_REQUEST_OVERHEAD = 1_000
 
 
 @dataclass(slots=True)
@@ -29,6 +30,11 @@ class HttpRequest:
     awaits_continue: bool
     # None if the body is too large to keep.
     body: bytes | None = b""
+
+    def free_body(self) -> None:
+        """Call this once it is served. Its response keeps it, for as long as a connection or a replay log does that."""
+        if self.body:
+            self.body = b""
 
 
 class _InvalidRequest(Exception):
@@ -46,6 +52,7 @@ class RequestParser:
         self.is_between_requests = True
         # Why the bytes after the last request in `ready` are not a request. Nothing more is parsed once it is set.
         self.error: str | None = None
+        self.error_status = 400
         # The size of the reads since the last one in which a request began, a head ended or body data came.
         self.bytes_without_progress = 0
         self._read_size = 0
@@ -76,6 +83,19 @@ class RequestParser:
         # httptools keeps an unfinished header or trailer to itself, so an endless one shows only here.
         if self.bytes_without_progress > limits.HEADER_BYTES and self.error is None:
             self.error = _head_too_large()
+
+    @property
+    def size(self) -> int:
+        """Roughly how much it holds: the latest head, and the requests that have not been served."""
+        head = sum(len(name) + len(value) for name, value in (*self._headers.items(), *self._repeated))
+        head = max(head, min(self.bytes_without_progress, limits.HEADER_BYTES))
+        return head + len(self._body) + sum(_REQUEST_OVERHEAD + len(each.body or b"") for each in self.ready)
+
+    def give_up(self, status: int, reason: str) -> None:
+        """Drop the request that is arriving, if one is, and parse nothing more."""
+        if not self.is_between_requests and self.error is None:
+            self.error_status, self.error = status, reason
+            self._body.clear()
 
     def release(self) -> None:
         """Free what was read. httptools and this object refer to each other, so only a collection would."""

@@ -12,6 +12,7 @@ from simulator.runtime.http.routing import Router
 from simulator.runtime.http.sockets import bound_socket
 from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.loop import pause
+from simulator.runtime.memory_keeper import MemoryKeeper
 
 _BACKLOG = 2048
 # On macOS and the BSDs, connecting to a port that is bound but not listening hangs, so there it is let go.
@@ -21,10 +22,12 @@ _BOUND_PORTS_REFUSE = sys.platform in ("linux", "win32")
 class HttpPort:
     """Accepts connections. `uvicorn.Server` cannot do this job: it polls to stop and waits for every stream to end."""
 
-    def __init__(self, host: str, port: int, router: Router, app: AsgiApp, gate: StartupGate | None) -> None:
+    def __init__(
+        self, host: str, port: int, router: Router, app: AsgiApp, memory: MemoryKeeper, gate: StartupGate | None
+    ) -> None:
         """Bind the port. `app` serves every path that is not MCP. Raise OSError if the port cannot be bound."""
         self._host = host
-        self._context = PortContext(router, app, gate)
+        self._context = PortContext(router, app, memory, gate)
         self._server: asyncio.Server | None = None
         self._opening: asyncio.Task[None] | None = None
         self._socket: socket.socket = bound_socket(host, port)

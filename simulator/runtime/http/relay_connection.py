@@ -9,6 +9,7 @@ from simulator import limits
 from simulator.engine.engine import Engine
 from simulator.output.wire import Ending, WireListener
 from simulator.runtime.http.rehearsals import hold_if_slow
+from simulator.runtime.memory_keeper import MemoryKeeper
 from simulator.runtime.stdio import relay_frames as frames
 from simulator.transports.stdio import Launch
 
@@ -20,11 +21,14 @@ _SWITCHING_PROTOCOLS = (
 class RelayConnection(asyncio.Protocol):
     """Turns frames from the relay into the launch's input, and its output and `ProcessControl` into frames."""
 
-    def __init__(self, engine: Engine, transport: asyncio.Transport, on_lost: Callable[[], None]) -> None:
+    def __init__(
+        self, engine: Engine, transport: asyncio.Transport, memory: MemoryKeeper, on_lost: Callable[[], None]
+    ) -> None:
         self.transport = transport
         self.is_congested = False
         self._engine = engine
         self._has_exited = False
+        self._memory = memory
         self._on_lost = on_lost
         self._buffer = bytearray()
         self._wires = (_RelayedWire(self, frames.STDOUT), _RelayedWire(self, frames.STDERR))
@@ -33,6 +37,7 @@ class RelayConnection(asyncio.Protocol):
     def take_over(self) -> None:
         """Take the transport from its HTTP connection, accept the upgrade, and begin the launch."""
         self.transport.set_protocol(self)
+        self._memory.connections.add(self)
         self.transport.write(_SWITCHING_PROTOCOLS)
         self._launch.begin()
 
@@ -57,6 +62,8 @@ class RelayConnection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._buffer += data
+        self._memory.note_growth(len(data))
+        self._memory.settle()
         self._take_frames()
 
     def _take_frames(self) -> None:
@@ -86,8 +93,23 @@ class RelayConnection(asyncio.Protocol):
             self._launch.sigterm()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._memory.connections.discard(self)
+        self._memory.note_freed(self.input_size())
+        self._buffer.clear()
         self._on_lost()
         self._launch.vanished()
+
+    def input_size(self) -> int:
+        return len(self._buffer) + self._launch.unfinished_size
+
+    def output_size(self) -> int:
+        return self.transport.get_write_buffer_size()
+
+    def forget_stopped_servers(self) -> None:
+        """Do nothing: the launch ends with its server."""
+
+    def refuse_upload(self) -> None:
+        self._launch.refuse_unfinished_line()
 
     def pause_writing(self) -> None:
         self.is_congested = True

@@ -29,7 +29,7 @@ class NoServer(Exception):
         self.status = status
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def route_of(path: str) -> Route | None:
     """Return the server and transport that an MCP path names, or None for any other path."""
     match = _ROUTE.fullmatch(path)
