@@ -7,6 +7,7 @@ from simulator.control.models import Filter, Status
 from simulator.control.openapi import record_schemas
 from simulator.journal.queries import FIELDS, KINDS
 from simulator.protocol.jsonrpc import Json
+from simulator.reports.symptoms import ON_A_MISS
 
 PACKAGE = Path(__file__).parent
 _HEADING = (
@@ -51,9 +52,10 @@ def generated() -> dict[Path, str]:
     status = Status.model_json_schema()
     schemas = record_schemas() | status.pop("$defs") | {"Status": status, "EntryFilter": Filter.model_json_schema()}
     declarations = [_declaration(name, schema) for name, schema in schemas.items()]
+    vocabulary = {"fields": FIELDS, "kinds": KINDS, "onAMiss": ON_A_MISS}
     return {
         PACKAGE / "records.d.ts": "\n".join([_HEADING, *declarations]),
-        PACKAGE / "lib" / "vocabulary.json": json.dumps({"fields": FIELDS, "kinds": KINDS}, indent=2) + "\n",
+        PACKAGE / "lib" / "vocabulary.json": json.dumps(vocabulary, indent=2) + "\n",
     }
 
 

@@ -8,7 +8,14 @@ const { scopeOf } = require("./lib/test-scope.js");
 
 const OPTIONS = ["params", "seed", "clock", "name", "test", "mustFire"];
 
+// Python's `Simulator` takes these, but they belong to a whole `serve`.
+const FLAGS = { upstream: "--upstream", upstreamHeaders: "--upstream-header", redact: "--redact" };
+
 async function start(profile = "healthy", options = {}) {
+  for (const [option, flag] of Object.entries(FLAGS)) {
+    if (options?.[option] === undefined) continue;
+    throw new TypeError(`\`${option}\` is not an option of start: run the tests under \`mcp-simulator run ${flag} ...\``);
+  }
   requireKnownKeys(options, OPTIONS, "an option of start");
   // `params` is also a key of a profile.
   const misplaced = ["profile", ...OPTIONS].find((key) => key !== "params" && Object.hasOwn(Object(profile), key));

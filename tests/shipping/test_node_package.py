@@ -75,14 +75,18 @@ def test_it_works_in_parallel_workers_of_vitest(project, any_node, pool):
 
 
 @pytest.mark.parametrize("runner", ["node:test", "vitest"])
-def test_a_failure_shows_the_timeline_and_an_unfired_rule_fails(project, any_node, runner):
+def test_a_failure_shows_the_timeline_and_an_unfired_rule_or_a_miss_fails(project, any_node, runner):
     arguments, totals = {
-        "node:test": (["--test", "failing.test.cjs"], r" pass 1\n. fail 2"),
-        "vitest": ([tool("vitest"), "run", "failing.spec", "--testTimeout", "60000"], r"2 failed \| 1 passed"),
+        "node:test": (["--test", "failing.test.cjs"], r" pass 1\n. fail 3\n. cancelled 1"),
+        "vitest": ([tool("vitest"), "run", "failing.spec", "--testTimeout", "60000"], r"4 failed \| 1 passed"),
     }[runner]
     status, output = ended(any_node, *arguments, cwd=project, env=environment())
     assert status == 1 and re.search(totals, output), output
-    assert "started with slow-initialize" in output and "the rule `expire` never fired" in output, output
+    for timeline in ("started with slow-initialize", "started with lost-reply"):
+        assert timeline in output, output
+    assert "the rule `expire` never fired" in output and "Record again" in output, output
+    # The test's clean-up runs, and while the server is still there.
+    assert "its own hook got 405" in output, output
     assert output.count("Pass mustFire") == output.count("the rule `expire` never fired")
 
 

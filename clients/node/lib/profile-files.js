@@ -1,14 +1,16 @@
 // Reads the files that a profile names. The server reads none for a caller, and may be on another machine.
 "use strict";
 
-const { existsSync, readFileSync } = require("node:fs");
+const { readFileSync, statSync } = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
 
 const { ProfileError } = require("./errors.js");
 
-// A path, with its variant if it has one. A bundled name has neither a slash nor one of these endings.
-const FILE = /^(.*\.(?:ya?ml|json)|.*[/\\][^:/\\]*)(?::[^:/\\]+)?$/is;
+// A variant, which follows the last colon. That of a Windows drive, or one in a file's name, starts none.
+const VARIANT = /(?<!^):[^:/\\]+(?<!\.ya?ml|\.json)$/i;
+// No bundled name has a dot or a slash.
+const PATH_MARK = /[./\\]/;
 // The key's value: a list in brackets, a list of dashes, or the rest of the line.
 const EXTENDS = /\bextends["']?\s*:\s*(\[[^\]]*\]|(?:-.*\s*)+|.*)/g;
 
@@ -26,7 +28,7 @@ function withFiles(profile) {
   function addParents(references, folder) {
     for (const parent of references.map(fileOf).filter(Boolean)) {
       const file = path.isAbsolute(parent) ? parent : path.posix.join(folder, parent);
-      if (existsSync(file)) add(file);
+      if (isFile(file)) add(file);
     }
   }
 
@@ -44,7 +46,16 @@ function withFiles(profile) {
 }
 
 function fileOf(reference) {
-  return typeof reference === "string" ? FILE.exec(reference)?.[1] : undefined;
+  const file = typeof reference === "string" ? reference.replace(VARIANT, "") : "";
+  return PATH_MARK.test(file) ? file : undefined;
+}
+
+function isFile(file) {
+  try {
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
 }
 
 // What follows each `extends` in YAML or JSON. Only the server parses the file; this finds what to send with it.

@@ -11,14 +11,16 @@ function testFor(wanted) {
   return (value) => pattern.test(String(value));
 }
 
-// Gives a function that says whether an entry has these fields, and comes after the seq `after`.
-function queryOf(filter) {
+// The entries that have the filter's fields, and come after the seq `after`.
+function entriesMatching(entries, filter) {
   requireKnownKeys(filter, [...FIELDS, "after"], "a field to search by");
   const { after = 0, ...fields } = filter;
   if (!Number.isInteger(after) || after < 0) throw new TypeError("`after` must be the `seq` of an entry");
-  if (!KINDS.some(testFor(fields.kind ?? "*"))) throw unknownName(fields.kind, KINDS, "a kind of entry");
+  // A simulator that is newer than this package may write kinds that the package has not heard of.
+  const kinds = [...new Set([...KINDS, ...entries.map(({ kind }) => kind)])];
+  if (!kinds.some(testFor(fields.kind ?? "*"))) throw unknownName(fields.kind, kinds, "a kind of entry");
   const tests = Object.entries(fields).flatMap(([name, wanted]) => (wanted == null ? [] : [[name, testFor(wanted)]]));
-  return (entry) => entry.seq > after && tests.every(([name, fits]) => name in entry && fits(entry[name]));
+  return entries.filter((entry) => entry.seq > after && tests.every(([name, fits]) => name in entry && fits(entry[name])));
 }
 
-module.exports = { queryOf };
+module.exports = { entriesMatching };

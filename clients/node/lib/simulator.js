@@ -4,9 +4,9 @@
 const { AssertionError } = require("node:assert");
 
 const { ProfileError, SimulatorError, closest, requireKnownKeys, unknownName } = require("./errors.js");
-const { queryOf } = require("./query.js");
+const { explainMisses, titledTimeline } = require("./explanations.js");
+const { entriesMatching } = require("./query.js");
 
-const TIMELINE_LINES = 200;
 const ACCUSATIONS = ["fail", "warn"];
 
 // Servers on a `serve` that will outlive this process. Those that no test stops are deleted when the process is done.
@@ -83,8 +83,9 @@ class Simulator {
   }
 
   async journal(filter = {}) {
-    const matches = queryOf(filter);
-    return (await this.#read("journal", `/journal?after=${filter.after ?? 0}`)).filter(matches);
+    // Fetching only what comes after `after` keeps the polling of a long journal cheap.
+    const after = Number.isSafeInteger(filter?.after) ? Math.max(filter.after, 0) : 0;
+    return entriesMatching(await this.#read("journal", `/journal?after=${after}`), filter);
   }
 
   async timeline() {
@@ -120,18 +121,21 @@ class Simulator {
     const ignored = [options.ignore ?? []].flat();
     for (const check of ignored) if (!checks.includes(check)) throw unknownName(check, checks, "a check");
     // An error of the simulator comes first, since a client cannot be blamed for what follows from one.
-    requireNoErrors(await this.status());
+    const status = await this.status();
+    requireNoErrors(status);
     const bad = options.strict ? ACCUSATIONS : ["fail"];
     const failures = verdicts.filter(({ check, verdict }) => bad.includes(verdict) && !ignored.includes(check));
-    if (failures.length > 0) {
-      const parts = [...failures.map(({ explanation }) => explanation), await titledTimeline(this)];
-      const error = new AssertionError({ message: parts.join("\n\n"), operator: "fail" });
+    const problems = [explainMisses(status), ...failures.map((each) => each.explanation ?? each.message)].filter(Boolean);
+    if (problems.length > 0) {
+      const message = [...problems, await titledTimeline(this)].join("\n\n");
+      const error = new AssertionError({ message, operator: "fail" });
       // Test runners would otherwise print a comparison of two undefined values.
       delete error.actual;
       delete error.expected;
       throw error;
     }
-    for (const server of new Set([this, ...this.#group.running])) await server.#requireWholeJournal();
+    requireWholeJournal(this, verdicts);
+    for (const each of [...this.#group.running]) if (each !== this) requireWholeJournal(each, await each.verdicts());
   }
 
   async stop() {
@@ -198,26 +202,19 @@ class Simulator {
     if (leftOver.delete(this) && leftOver.size === 0) process.off("beforeExit", Simulator.#deleteLeftOver);
     await this.#call("DELETE", "");
   }
-
-  async #requireWholeJournal() {
-    const [first] = await this.#read("journal", "/journal?kind=truncated");
-    if (first?.kind !== "truncated") return;
-    throw new SimulatorError(
-      `the client cannot be passed: the journal of \`${this.name}\` outgrew memory, and lost its first ` +
-        `${first.dropped} entries. Call reset() between the parts of a long test`,
-    );
-  }
 }
 
 function requireNoErrors({ errors }) {
   if (errors.length > 0) throw new SimulatorError(`the simulator had an error, which is not a scripted fault:\n${errors[0]}`);
 }
 
-// The end of a server's timeline, for the message of a failure.
-async function titledTimeline(server) {
-  const lines = (await server.timeline()).split("\n");
-  const extent = lines.length > TIMELINE_LINES ? `, the last ${TIMELINE_LINES} of ${lines.length} lines` : "";
-  return [`Timeline of ${server.name}${extent}:`, ...lines.slice(-TIMELINE_LINES)].join("\n");
+function requireWholeJournal(server, verdicts) {
+  const reason = verdicts.find(({ incomplete }) => incomplete)?.incomplete;
+  if (reason === undefined) return;
+  throw new SimulatorError(
+    `the client cannot be passed, as the verdicts on \`${server.name}\` are incomplete: ${reason}. ` +
+      "Call reset() between the parts of a long test",
+  );
 }
 
-module.exports = { Group, Simulator, titledTimeline };
+module.exports = { Group, Simulator };

@@ -2,7 +2,8 @@
 "use strict";
 
 const { SimulatorError } = require("./errors.js");
-const { Group, titledTimeline } = require("./simulator.js");
+const { explainMisses, explainUnfired, showsTimeline, titledTimeline } = require("./explanations.js");
+const { Group } = require("./simulator.js");
 
 const scopes = new WeakMap();
 
@@ -18,13 +19,33 @@ function runnerOf(test) {
   }
   if (typeof test?.after === "function" && typeof test.diagnostic === "function") {
     return {
-      afterTest: (work) => test.after(work),
+      afterTest: (work) => afterAllHooks(test, work),
       hasPassed: () => !test.error,
       failure: () => test.error,
       show: (text) => text.split("\n").forEach((line) => test.diagnostic(line)),
     };
   }
   throw new TypeError("`test` must be the context that node:test or vitest passes to a test; elsewhere, call stop()");
+}
+
+// node:test runs hooks in order, and skips the rest once one throws. Ours must come last, or a client would be closed
+// after its server had gone, or never. Node 20.12 ignores a hook that a hook adds, so ours moves behind each new one.
+function afterAllHooks(test, work) {
+  const addHook = test.after.bind(test);
+  let working;
+  let latest = 0;
+  const workOnce = () => (working ??= work());
+  const moveLast = () => {
+    const turn = ++latest;
+    addHook(() => (turn === latest ? workOnce() : undefined));
+  };
+  test.after = (...hook) => {
+    addHook(...hook);
+    moveLast();
+  };
+  moveLast();
+  // For a test whose own hook throws. It has failed already.
+  test.signal.addEventListener("abort", () => workOnce().catch(() => {}));
 }
 
 class TestScope {
@@ -55,8 +76,8 @@ class TestScope {
       await server.stop().catch((error) => problems.push(error.message));
       try {
         if (failure) await this.#showTimeline(server, failure);
-        // After a failure, unfired rules would be noise.
-        if (hasPassed && mustFire) problems.push(...(await describeUnfired(server)));
+        // After a failure, these would be noise.
+        if (hasPassed) problems.push(...(await reasonsNotToPass(server, mustFire)));
       } catch (error) {
         problems.push(error.message);
       }
@@ -65,16 +86,14 @@ class TestScope {
   }
 
   async #showTimeline(server, failure) {
-    const isShown = String(failure.message).includes(`Timeline of ${server.name}:`);
-    if (!isShown) this.#runner.show(await titledTimeline(server), failure);
+    if (!showsTimeline(String(failure.message), server)) this.#runner.show(await titledTimeline(server), failure);
   }
 }
 
-async function describeUnfired(server) {
-  const unfired = Object.entries(await server.unfired());
-  if (unfired.length === 0) return [];
-  const lines = unfired.map(([rule, reason]) => `${server.name}: the rule \`${rule}\` never fired: ${reason}`);
-  return [...lines, "Pass mustFire: false if that is intended.", await titledTimeline(server)];
+async function reasonsNotToPass(server, mustFire) {
+  const status = await server.status();
+  const reasons = [explainMisses(status), mustFire && explainUnfired(status)].filter(Boolean);
+  return reasons.length > 0 ? [[...reasons, await titledTimeline(server)].join("\n")] : [];
 }
 
 function scopeOf(test) {

@@ -1,4 +1,4 @@
-// Two of these fail on purpose.
+// All but the last fail on purpose.
 import { start } from "mcp-simulator";
 import { expect, test } from "vitest";
 
@@ -8,7 +8,20 @@ test("fails by itself", async (t) => {
 });
 
 test("never meets its fault", async (t) => {
-  await start("session-expiry", { test: t });
+  const server = await start("session-expiry", { test: t });
+  t.onTestFinished(async () => console.log(`its own hook got ${(await fetch(server.url, { method: "PUT" })).status}`));
+});
+
+test("hangs", { timeout: 1 }, async (t) => {
+  await start("lost-reply", { test: t });
+  await new Promise(() => {});
+});
+
+test("calls what was not recorded", async (t) => {
+  const server = await start({ server: { session_ids: false }, tools: { find: { results: [] } } }, { test: t, mustFire: false });
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "find" } });
+  const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+  await (await fetch(server.url, { method: "POST", headers, body })).text();
 });
 
 test("need not meet its fault", async (t) => {

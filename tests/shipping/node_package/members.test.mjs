@@ -81,6 +81,25 @@ test("strict fails on a warning", async (t) => {
   await assert.rejects(server.assertClientOk({ strict: true }), /warn backs-off/);
 });
 
+test("a call that was not recorded is no pass", async () => {
+  const server = await start({ tools: { find: { results: [{ arguments: { id: 7 }, result: "lamp" }] } } });
+  const client = new Client({ name: "test", version: "1" });
+  await client.connect(new StreamableHTTPClientTransport(new URL(server.url)));
+  await client.callTool({ name: "find", arguments: { id: 7 } });
+  await server.assertClientOk();
+  await assert.rejects(client.callTool({ name: "find", arguments: { id: "\x9b2J" } }));
+  await client.close();
+  await server.stop();
+  await assert.rejects(server.assertClientOk(), { name: "AssertionError", message: /^[^\x9b]*Record again[^\x9b]*$/ });
+  assert.equal((await server.journal({ kind: "unrecorded" })).length, 1);
+});
+
+test("a kind of entry from a newer simulator can be searched for", () => {
+  const { entriesMatching } = createRequire(import.meta.url)("./node_modules/mcp-simulator/lib/query.js");
+  const entries = [{ seq: 1, kind: "start" }, { seq: 2, kind: "novel" }];
+  assert.deepEqual(entriesMatching(entries, { kind: "novel" }), [entries[1]]);
+});
+
 test("a test's servers are judged together, even once one has stopped", async (t) => {
   const [first, second] = [await start("healthy", { test: t }), await start("healthy", { test: t })];
   await Promise.all([connect(t, first), connect(t, second)]);
@@ -97,7 +116,7 @@ test("a journal that has lost entries is no pass", async (t) => {
   const server = await start("healthy", { test: t });
   const call = await connect(t, server);
   while ((await server.timeline()).includes("started with")) await call("echo", { text: "x".repeat(12_000_000) });
-  await assert.rejects(server.assertClientOk(), { name: "SimulatorError", message: /outgrew memory/ });
+  await assert.rejects(server.assertClientOk(), { name: "SimulatorError", message: /incomplete: the journal has lost/ });
   await server.reset();
 });
 
@@ -116,6 +135,8 @@ test("profile files load as people save them, with those that they extend", asyn
   ]) {
     assert.equal(await (await connect(t, await start(profile, { test: t })))("first"), result);
   }
+  writeFileSync("saved.txt", '{"tools": [{"name": "saved", "inputSchema": {"type": "object"}}]}');
+  assert.match(await (await start("saved.txt", { test: t })).timeline(), /started with saved/);
   writeFileSync(`${folder}/bad.yaml`, "summary: x\nrulez: []");
   await assert.rejects(start(`${folder}/bad.yaml`), { name: "ProfileError", message: /bad.yaml:2.*`rules`/ });
 });
@@ -126,6 +147,7 @@ test("mistakes are refused by name", async (t) => {
     [() => start("sesion-expiry"), ProfileError, /did you mean `session-expiry`/],
     [() => start("absent.yaml"), ProfileError, /cannot read .*absent.yaml/],
     [() => start("healthy", { clok: "manual" }), TypeError, /did you mean `clock`/],
+    [() => start("healthy", { upstream: "node shop.js" }), TypeError, /mcp-simulator run --upstream/],
     [() => start({ clock: "manual" }), TypeError, /start\(profile, options\)/],
     [() => start({ tools: { add: { result: () => 1 } } }), TypeError, /`result` is a value of type Function/],
     [() => start("healthy", { test: {} }), TypeError, /node:test or vitest/],
