@@ -10,7 +10,7 @@ export class Shop {
   }
 
   async connect() {
-    await this.close();
+    await this.#client?.close();
     this.#client = new Client({ name: "shop", version: "1.0.0" });
     await this.#client.connect(new StreamableHTTPClientTransport(this.#url));
   }
@@ -28,6 +28,8 @@ export class Shop {
   }
 
   async close() {
+    // The session may be gone already, which is no reason to stay open.
+    await this.#client?.transport?.terminateSession().catch(() => {});
     await this.#client?.close();
   }
 }

@@ -110,6 +110,7 @@ def test_the_example_passes_alone_under_run_and_against_a_service_with_a_token(p
         outputs.append(run(*npm_test, cwd=example, env=environment(TOKEN="secret", URL=server.url, BIN="absent")))
     for output in outputs:
         assert re.search(r" pass 3$", output, re.MULTILINE), output
+    assert "3 servers: 3 pass" in outputs[1]
 
 
 def test_the_manuals_examples_pass(project):

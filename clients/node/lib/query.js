@@ -5,7 +5,9 @@ const { requireKnownKeys, unknownName } = require("./errors.js");
 const { fields: FIELDS, kinds: KINDS } = require("./vocabulary.json");
 
 function testFor(wanted) {
-  if (typeof wanted !== "string") return (value) => value === wanted;
+  if (typeof wanted === "number") return (value) => value === wanted;
+  // Anything else, such as a RegExp, would match nothing, and a test that expects no entries would pass.
+  if (typeof wanted !== "string") throw new TypeError(`search by a number, or by text with \`*\` as a wildcard, not ${wanted}`);
   const pieces = wanted.split("*").map((piece) => piece.replace(/[\\^$.+?()[\]{}|]/g, "\\$&"));
   const pattern = new RegExp(`^${pieces.join(".*")}$`, "s");
   return (value) => pattern.test(String(value));

@@ -158,6 +158,7 @@ test("mistakes are refused by name", async (t) => {
     [() => server.waitFor("ping", { timeout: "1ms" }), TimeoutError, /started with healthy/],
     [() => server.journal({ kind: "recieved" }), TypeError, /did you mean `received`/],
     [() => server.journal({ metod: "ping" }), TypeError, /did you mean `method`/],
+    [() => server.journal({ method: /tools/ }), TypeError, /as a wildcard/],
     [() => server.executions("create_ordr"), TypeError, /did you mean `create_order`/],
     [() => server.assertClientOk({ ignore: "back-off" }), TypeError, /did you mean `backs-off`/],
   ]) {
