@@ -145,6 +145,10 @@ export interface SentEntry extends EntryFields {
   original?: Record<string, any>;
   refused?: "unknown_tool" | "unrecorded" | "limit";
   batch_refused?: Array<"unknown_tool" | "unrecorded" | "limit" | null>;
+  patched?: boolean;
+  delayed?: boolean;
+  spoiled?: boolean;
+  slowed?: boolean;
 }
 
 /** A message could not go out. */
@@ -158,6 +162,7 @@ export interface UnsentEntry extends EntryFields {
 export interface RuleEntry extends EntryFields {
   kind: "rule";
   occurrence: number;
+  sending?: boolean;
 }
 
 /** A step had an effect that no other entry shows. `step` and `effect` are for people to read. */
