@@ -30,6 +30,8 @@ export interface StartOptions {
   clock?: "real" | "manual";
   /** By default, one is made up. Session ids derive from it. */
   name?: string;
+  /** Headers, parameters and keys whose values the journal hides, besides those that look like credentials. */
+  redact?: readonly string[];
   /**
    * The context that `node:test` or vitest passes to a test. The server then stops when the test ends, a failure shows
    * its timeline, and its verdicts take the test's other servers into account.

@@ -6,10 +6,10 @@ const { findService } = require("./lib/service.js");
 const { Simulator } = require("./lib/simulator.js");
 const { scopeOf } = require("./lib/test-scope.js");
 
-const OPTIONS = ["params", "seed", "clock", "name", "test", "mustFire"];
+const OPTIONS = ["params", "seed", "clock", "name", "redact", "test", "mustFire"];
 
 // Python's `Simulator` takes these, but they belong to a whole `serve`.
-const FLAGS = { upstream: "--upstream", upstreamHeaders: "--upstream-header", redact: "--redact" };
+const FLAGS = { upstream: "--upstream", upstreamHeaders: "--upstream-header" };
 
 async function start(profile = "healthy", options = {}) {
   for (const [option, flag] of Object.entries(FLAGS)) {

@@ -73,6 +73,12 @@ test("a failed assertion explains itself, and a stopped server can still be read
   assert.equal((await post(server, "{}")).status, 404);
 });
 
+test("redact hides a value of ours", async (t) => {
+  const server = await start("healthy", { redact: ["text"], test: t });
+  await post(server, '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo","arguments":{"text":"private"}}}');
+  assert.match((await server.waitFor("tools/call")).message.params.arguments.text, /^\[redacted/);
+});
+
 test("strict fails on a warning", async (t) => {
   const server = await start({ rules: [{ when: { method: "tools/call" }, do: [{ reply: { status: 503 } }] }] }, { test: t });
   const call = await connect(t, server);
