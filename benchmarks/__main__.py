@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from benchmarks import against_peers, as_fixture, at_scale, neighbours
+from benchmarks import against_peers, as_fixture, at_scale, neighbours, upstream
 from benchmarks.messages import WrongReply
 from benchmarks.pages import machine, write_results
 from benchmarks.results import FULL, SMOKE, table
@@ -20,6 +20,7 @@ PARTS = {
     "memory": against_peers.memory,
     "lifecycle": as_fixture.lifecycle,
     "relay": as_fixture.relay,
+    "upstream": upstream.added_time,
     "scaling": at_scale.scaling,
     "stalls": neighbours.stalls,
     "report": at_scale.report,

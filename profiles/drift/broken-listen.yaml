@@ -1,6 +1,6 @@
 summary: The first subscriptions/listen is refused.
 description: >-
-  `sim://status` changes every `interval`. The first `subscriptions/listen` brings no updates, and the next works. A
+  The resource `uri` changes every `interval`. The first `subscriptions/listen` brings no updates, and the next works. A
   good client notices that it is not subscribed, and listens again with backoff.
 legal: true
 lesson: A subscription holds only from its acknowledgement to its end, so watch for both.
@@ -15,7 +15,7 @@ drive:
   params: {interval: 200ms}
   actions:
     - connect
-    - {subscribe: "sim://status", expect: either}
+    - {subscribe: "${uri}", expect: either}
     - updates: 2
 variants:
   unacknowledged:
@@ -34,12 +34,12 @@ variants:
       - name: break-listen
         when:
           method: subscriptions/listen
-          match: {params.notifications.resourceSubscriptions.0: "sim://status"}
+          match: {params.notifications.resourceSubscriptions.0: "${uri}"}
           nth: 1
         do:
           - patch: {remove: [params.notifications.resourceSubscriptions]}
           - answer
-          - drop_subscriptions: sim://status
+          - drop_subscriptions: ${uri}
   dropped:
     summary: The first subscriptions/listen is acknowledged, and then its connection drops.
     transports: http

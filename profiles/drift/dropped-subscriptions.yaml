@@ -1,6 +1,6 @@
 summary: A subscription goes dead while the resource goes on changing.
 description: >-
-  `sim://status` changes every `interval`. After `updates` notifications a subscription is silently forgotten,
+  The resource `uri` changes every `interval`. After `updates` notifications a subscription is silently forgotten,
   whether it came from `resources/subscribe` or from `subscriptions/listen`, whose end 2026-07-28 says must be
   announced. Subscribing again works. A good client does not take silence for stillness: it reads the resource now
   and then, and subscribes again if it has missed a change.
@@ -17,14 +17,14 @@ drive:
   params: {interval: 200ms}
   actions:
     - connect
-    - {subscribe: "sim://status"}
+    - {subscribe: "${uri}"}
     - updates: 2
     - updates: 4
 variants:
   with-session:
     summary: A subscription is lost with its session.
     description: >-
-      `sim://status` changes every `interval`. After `updates` notifications the whole first session is forgotten,
+      The resource `uri` changes every `interval`. After `updates` notifications the whole first session is forgotten,
       and the new one that the client starts has no subscriptions. A good client subscribes again, and reads
       the resource for what it missed.
     legal: true
@@ -39,7 +39,7 @@ variants:
       params: {interval: 200ms}
       actions:
         - connect
-        - {subscribe: "sim://status"}
+        - {subscribe: "${uri}"}
         - updates: 2
         - {call: echo, arguments: {text: finds the session gone}}
         - updates: 4

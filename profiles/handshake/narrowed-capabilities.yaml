@@ -1,9 +1,11 @@
 summary: The server comes back with fewer capabilities.
 description: >-
-  Session 1 gets everything. From session 2 on only `tools` is advertised, `create_order` is gone, and the lost
+  Session 1 gets everything. From session 2 on only `tools` is advertised, `removed_tool` is gone, and the lost
   methods get -32601. A good client trusts only the newest handshake, for work that it had queued as well.
 legal: true
 lesson: Capabilities belong to a session, so a reconnect must replace them, not add to them.
+params:
+  removed_tool: create_order
 server:
   versions: handshake
 rules:
@@ -13,13 +15,13 @@ rules:
       - change:
           scope: session
           capabilities: {tools: {listChanged: true}}
-          tools: {create_order: null}
+          tools: {"${removed_tool}": null}
 drive:
   - connect
-  - {list: tools, has: create_order}
+  - {list: tools, has: "${removed_tool}"}
   - {read: "sim://status"}
   - reconnect
-  - {list: tools, has: echo, lacks: create_order}
+  - {list: tools, has: echo, lacks: "${removed_tool}"}
   - {read: "sim://status", expect: error}
   - {call: echo, arguments: {text: still here}}
 variants:
@@ -35,18 +37,18 @@ variants:
         do: [answer, expire_sessions]
     drive:
       - connect
-      - {list: tools, has: create_order}
+      - {list: tools, has: "${removed_tool}"}
       - {call: echo, arguments: {text: first}}
       - {read: "sim://status", expect: error}
-      - {list: tools, has: echo, lacks: create_order}
+      - {list: tools, has: echo, lacks: "${removed_tool}"}
       - {call: echo, arguments: {text: still here}}
       # For a client that starts no new session by itself.
       - reconnect
-      - {list: tools, lacks: create_order}
+      - {list: tools, lacks: "${removed_tool}"}
   stateless:
     summary: Capabilities shrink after a restart, with no handshake to say so.
     description: >-
-      After its first tool call the server restarts with only `tools`, and without `create_order`. The lost
+      After its first tool call the server restarts with only `tools`, and without `removed_tool`. The lost
       methods get 404 and -32601, and only a new `server/discover` shows why. A good client discovers again when
       a method that was advertised is not found.
     lesson: With no session, what was discovered can stop being true between two requests.
@@ -60,13 +62,13 @@ variants:
           - change:
               announce: false
               capabilities: {tools: {listChanged: true}}
-              tools: {create_order: null}
+              tools: {"${removed_tool}": null}
           - restart
     drive:
       - connect
-      - {list: tools, has: create_order}
+      - {list: tools, has: "${removed_tool}"}
       - {call: echo, arguments: {text: first}}
       - pause: 300ms
       - {read: "sim://status", expect: error}
-      - {list: tools, has: echo, lacks: create_order}
+      - {list: tools, has: echo, lacks: "${removed_tool}"}
       - {call: echo, arguments: {text: still here}}

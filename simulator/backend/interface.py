@@ -149,6 +149,10 @@ class Events(Protocol):
     @property
     def mishaps(self) -> Mishaps: ...
 
+    @property
+    def has_open_stream(self) -> bool:
+        """Whether a message that is related to no request would reach the client now."""
+
     def reply(self, to: Inbound, reply: Reply) -> None:
         """Answer a request. This is ignored if the request was abandoned or is already answered."""
 

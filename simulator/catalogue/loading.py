@@ -31,10 +31,10 @@ def load_profile(
     return merge(chains, params or {}, StepParser(STEPS), for_drive=for_drive, has_upstream=has_upstream)
 
 
-def load_for_drive(references: Any, params: Mapping[str, Any] | None = None) -> Profile:
+def load_for_drive(references: Any, params: Mapping[str, Any] | None = None, *, has_upstream: bool = False) -> Profile:
     """Load a profile with the parameters that its `drive` sets. `params` overrides those."""
-    drive = load_profile(references, params, for_drive=True).drive
-    return load_profile(references, drive.params | dict(params or {}), for_drive=True)
+    drive = load_profile(references, params, for_drive=True, has_upstream=has_upstream).drive
+    return load_profile(references, drive.params | dict(params or {}), for_drive=True, has_upstream=has_upstream)
 
 
 def load_rule(written: Any, profile: Profile, default_name: str) -> Rule:

@@ -58,6 +58,10 @@ class ConversationEvents:
     def mishaps(self) -> ConversationMishaps:
         return ConversationMishaps(self._sink.for_mishaps, self._session, self.lost)
 
+    @property
+    def has_open_stream(self) -> bool:
+        return self._session is not None and bool(self._session.streams)
+
     def reply(self, to: Inbound, reply: Reply) -> None:
         sink = self._sink
         if (call := sink.calls.by_number.pop(to.number, None)) is None:

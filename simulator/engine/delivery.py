@@ -12,6 +12,7 @@ from simulator.engine.plan import UNSCRIPTED, BatchReply, StreamReply
 from simulator.engine.responders import BatchResponder
 from simulator.engine.rounds import InputRequired
 from simulator.engine.settings import LiveSettings
+from simulator.journal.store import Journal
 from simulator.output.outgoing import Outgoing
 from simulator.protocol.jsonrpc import Json, RpcError, decode, encode
 from simulator.protocol.shaping import stateless_result
@@ -20,9 +21,10 @@ from simulator.scheduling.scheduler import Work
 
 class Delivery:
     def __init__(
-        self, settings: LiveSettings, messenger: Messenger, preview: Callable[[Exchange], Json | None]
+        self, settings: LiveSettings, journal: Journal, messenger: Messenger, preview: Callable[[Exchange], Json | None]
     ) -> None:
         self._settings = settings
+        self._journal = journal
         self._messenger = messenger
         self._preview = preview
 
@@ -65,7 +67,9 @@ class Delivery:
 
     def _send_as_planned(self, exchange: Exchange, reply: Reply) -> None:
         is_withheld = exchange.plan.is_withheld or exchange.phase == "cancelled"
-        if is_withheld or (isinstance(reply, RelayedReply) and not relayed.prepare_response(exchange, reply)):
+        if is_withheld or (
+            isinstance(reply, RelayedReply) and not relayed.prepare_response(exchange, reply, self._journal)
+        ):
             exchange.advance("withhold")
             return
         plan, responder = exchange.plan, exchange.responder

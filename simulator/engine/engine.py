@@ -104,7 +104,7 @@ class Engine:
         self._gateway = gateway = Gateway((backend or BuiltinServer)(profile, keyed, calls), sink, self._run_definition)
         self.has_slow_replies = gateway.rehearser is not None
         self.offers = Offers(self.settings, gateway, peers, journal)
-        delivery = Delivery(self.settings, messenger, gateway.preview)
+        delivery = Delivery(self.settings, journal, messenger, gateway.preview)
 
         self.runner = RuleRunner(
             VerbDependencies(

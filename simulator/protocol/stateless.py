@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from simulator.protocol.jsonrpc import Json
+from simulator.protocol.jsonrpc import HEADER_MISMATCH, Json, RpcError
 
 _PREFIX = "io.modelcontextprotocol/"
 PROTOCOL_VERSION = _PREFIX + "protocolVersion"
@@ -77,3 +77,16 @@ def mirrored_arguments(schema: Any, arguments: Any) -> Iterator[tuple[str, Any]]
         if isinstance(child, dict) and is_header_token(child.get("x-mcp-header")):
             yield f"Mcp-Param-{child['x-mcp-header']}", value
         yield from mirrored_arguments(child, value)
+
+
+def require_mirror(headers: dict[str, str], name: str, value: Any) -> None:
+    """Raise RpcError unless the header of that name repeats the value."""
+    if not mirrors(sent := headers.get(name.lower()), value):
+        problem = "is missing" if sent is None else "does not match the body"
+        raise RpcError(HEADER_MISMATCH, f"Header mismatch: {name} {problem}", status=400)
+
+
+def require_mirrored_arguments(headers: dict[str, str], tool: Json, params: Json) -> None:
+    """Raise RpcError unless a call's headers repeat each argument that the listed tool marks."""
+    for name, value in mirrored_arguments(tool.get("inputSchema"), params.get("arguments")):
+        require_mirror(headers, name, value)

@@ -5,11 +5,13 @@ Each must offer a tool `echo` that returns its `text`, and a resource `sim://sta
 
 import copy
 from itertools import count
+from unittest.mock import Mock
 
 import pytest
 
 from simulator.backend.builtin.server import BuiltinServer
 from simulator.backend.interface import ClientInfo, Difference, Inbound, OfferChange
+from simulator.backend.upstream.overlaid import OverlaidServer
 from simulator.catalogue.loading import load_profile
 from simulator.keyed import Keyed
 from simulator.profile import paths
@@ -18,10 +20,22 @@ from simulator.protocol.jsonrpc import flaw
 from simulator.protocol.revisions import REVISIONS
 from simulator.scheduling.executors import PLAIN_CALLS
 from tests.backend.late import LateBackend
+from tests.backend.memory_upstream import MemoryNetwork
 from tests.harness.memory import HANDSHAKE_REVISIONS, LATEST, META, STATELESS
 
+
+class Proxy(OverlaidServer):
+    def __init__(self, _, keyed, interpreter):
+        self.network = MemoryNetwork()
+        super().__init__(self.network, load_profile(has_upstream=True), keyed, interpreter)
+
+
 # Each factory, with a way to let its backend finish all that it has been asked.
-BACKENDS = {"builtin": (BuiltinServer, lambda backend: None), "late": (LateBackend, LateBackend.catch_up)}
+BACKENDS = {
+    "builtin": (BuiltinServer, lambda backend: None),
+    "late": (LateBackend, LateBackend.catch_up),
+    "upstream": (Proxy, lambda backend: backend.network.catch_up()),
+}
 ECHO = {"name": "echo", "arguments": {"text": "hi"}}
 STATELESS_META = {f"{META}protocolVersion": STATELESS, f"{META}clientCapabilities": {}}
 
@@ -35,6 +49,9 @@ class Interpreter:
     def run_steps(self, request, script, variables, done):
         done(None)
 
+    def unwrap_round(self, request):
+        return request
+
     def executions(self, tool):
         return 0
 
@@ -43,7 +60,7 @@ class Client:
     """The engine's side of one conversation, which writes down every event."""
 
     def __init__(self, subject, session_number):
-        self.mishaps = None
+        self.mishaps = Mock()
         self.subject, self.replies, self.emitted, self.executions, self.losses = subject, [], [], [], []
         info = ClientInfo(session_number, "stdio" if session_number else None)
         self.conversation = subject.backend.open(info, self)
@@ -220,8 +237,10 @@ def test_a_preview_is_the_reply_and_has_no_effect(subject):
     client = subject.session()
     request = client.inbound(id=1, method="tools/call", params=ECHO)
     preview = subject.backend.previewer.preview(client.conversation, request)
+    subject.catch_up()
     assert (len(client.replies), client.executions) == (1, [])
-    assert preview == client.ask("tools/call", ECHO)
+    # Only the work itself could tell what an upstream would say.
+    assert preview == (None if isinstance(subject.backend, Proxy) else client.ask("tools/call", ECHO))
     client.conversation.close("forgotten")
     assert subject.backend.previewer.preview(client.conversation, request) == preview
 

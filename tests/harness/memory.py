@@ -14,6 +14,7 @@ from itertools import count
 
 from simulator.catalogue.loading import load_profile, load_steps
 from simulator.engine.engine import Engine
+from simulator.profile.profile import Profile
 from simulator.profile.values import parse_duration
 from simulator.transports import legacy_sse, streamable
 from simulator.transports.http_head import HttpHead
@@ -309,7 +310,8 @@ class Bench:
     def __init__(self, profile="healthy", params=None, *, seed=0, name="default", over_http=True, **engine_options):
         self._alarms = deque()
         self._options = {"name": name, "seed": seed, "manual": True, **engine_options}
-        self.engine = Engine(load_profile(profile, params), self, **self._options)
+        loaded = profile if isinstance(profile, Profile) else load_profile(profile, params)
+        self.engine = Engine(loaded, self, **self._options)
         self.errors_expected = False
         self.engine.start(over_http=over_http)
         self.settle()

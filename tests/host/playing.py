@@ -1,9 +1,14 @@
 """Plays the catalogue's drives with the reference host, over real sockets and processes."""
 
+import asyncio
+
 from simulator.catalogue.loading import load_for_drive
 from simulator.grading import InProcessDriver, play_case
 from simulator.host import CAREFUL
 from simulator.host.driver import ReferenceDriver
+from simulator.reports.timeline import plain_timeline
+
+AT_ONCE = 10
 
 # Without this safeguard alone, this profile gives this complaint.
 NEEDED_FOR = {
@@ -41,3 +46,16 @@ def complaints(case):
     return found + [
         f"{each['check']}: {each['message']}" for each in case.verdicts if each["verdict"] in ("fail", "warn")
     ]
+
+
+async def wrong_cases(jobs, judge):
+    """Each job gives a case, and `judge` says what is wrong with it."""
+    room = asyncio.Semaphore(AT_ONCE)
+
+    async def in_turn(job):
+        async with room:
+            return await job()
+
+    cases = dict(zip(jobs, await asyncio.gather(*map(in_turn, jobs.values())), strict=True))
+    problems = {key: problem for key, case in cases.items() if (problem := judge(key, case))}
+    return [f"{key}: {problem}\n{plain_timeline(cases[key].entries[:80])}" for key, problem in problems.items()]

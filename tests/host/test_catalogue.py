@@ -1,7 +1,5 @@
 """The careful client survives every failure in the catalogue, and needs each of its safeguards to do so."""
 
-import asyncio
-
 import pytest
 
 from simulator.catalogue.loading import load_for_drive
@@ -9,25 +7,9 @@ from simulator.grading.plan import plan
 from simulator.host import CAREFUL, NAIVE
 from simulator.host.safeguards import NAMES
 from simulator.profile.values import TRANSPORT_ORDER
-from simulator.reports.timeline import plain_timeline
-from tests.host.playing import NEEDED_FOR, complaints, play
+from tests.host.playing import NEEDED_FOR, complaints, play, wrong_cases
 
 pytestmark = pytest.mark.full
-
-AT_ONCE = 10
-
-
-async def wrong_cases(jobs, judge):
-    """Each job gives a case, and `judge` says what is wrong with it."""
-    room = asyncio.Semaphore(AT_ONCE)
-
-    async def in_turn(job):
-        async with room:
-            return await job()
-
-    cases = dict(zip(jobs, await asyncio.gather(*map(in_turn, jobs.values())), strict=True))
-    problems = {key: problem for key, case in cases.items() if (problem := judge(key, case))}
-    return [f"{key}: {problem}\n{plain_timeline(cases[key].entries[:80])}" for key, problem in problems.items()]
 
 
 @pytest.mark.usefixtures("unloaded_clock")

@@ -2,15 +2,17 @@
 
 import json
 import re
+import shlex
 import subprocess
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 import yaml
 
 from simulator import Simulator
 from tests.harness.environments import node, node_modules
-from tests.harness.processes import PATIENCE, read_journal, run, serving
+from tests.harness.processes import COMMAND, PATIENCE, read_journal, run, serving
 
 
 def calls_by_tool(journal):
@@ -22,11 +24,28 @@ def listed_tools(journal):
     return {tool["name"] for each in lists for tool in each.get("message", {}).get("result", {}).get("tools", ())}
 
 
+@contextmanager
+def reached(way, journal):
+    """Gives the server that the suite speaks to. The journal is that of the `conformance` profile."""
+    profile = ["-p", "conformance", "--journal", str(journal)]
+    if way == "stdio behind":
+        with serving("--upstream", shlex.join([*COMMAND, "stdio", *profile])) as proxy:
+            yield proxy
+        return
+    with serving(*profile) as server:
+        if way == "direct":
+            yield server
+        else:
+            with serving("--upstream", server.url) as proxy:
+                yield proxy
+
+
+@pytest.mark.parametrize("way", ["direct", "http behind", "stdio behind"])
 @pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
-def test_every_scenario_passes_but_those_of_extensions(tmp_path, revision):
+def test_every_scenario_passes_but_those_of_extensions(tmp_path, revision, way):
     suite = node_modules("conformance") / "@modelcontextprotocol/conformance"
     command = [node(at_least=22), suite / "dist/index.js", "server"]
-    with serving("-p", "conformance", "--journal", tmp_path / "journal.jsonl") as server:
+    with reached(way, tmp_path / "journal.jsonl") as server:
         run(*command, "--url", server.url, "--requirements", revision, "--output-dir", tmp_path, cwd=tmp_path)
     assert server.returncode == 0
 
@@ -42,7 +61,9 @@ def test_every_scenario_passes_but_those_of_extensions(tmp_path, revision):
     for scenario in results.keys() - extensions:
         # The exit status forgives a warning, and a check that could not be made.
         assert [each for each in results[scenario] if each["status"] not in ("SUCCESS", "INFO")] == [], scenario
-        assert any(each["status"] == "SUCCESS" for each in results[scenario]), scenario
+        # The proxy resumes a cut stream itself, which leaves that scenario nothing to check.
+        if way == "direct" or scenario != "server-sse-polling":
+            assert any(each["status"] == "SUCCESS" for each in results[scenario]), scenario
 
     # Some scenarios take the error for a missing tool as a pass. The extensions, which are not implemented,
     # do call missing tools: run alone, they show which of the calls were theirs.

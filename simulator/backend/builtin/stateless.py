@@ -8,7 +8,7 @@ from simulator.backend.builtin.call import Call, Outcome, map_result
 from simulator.backend.builtin.offer import Offer
 from simulator.profile.values import MILLISECOND
 from simulator.protocol import stateless as meta
-from simulator.protocol.jsonrpc import HEADER_MISMATCH, INVALID_PARAMS, UNSUPPORTED_VERSION, Json, RpcError
+from simulator.protocol.jsonrpc import INVALID_PARAMS, UNSUPPORTED_VERSION, Json, RpcError
 from simulator.protocol.methods import LOG_LEVELS, SUBJECT, advertises
 from simulator.protocol.params import required
 from simulator.protocol.revisions import REVISIONS, Revision, of_era
@@ -58,7 +58,7 @@ def check_envelope(call: Call, offer: Offer) -> Revision:
         missing = meta.CLIENT_CAPABILITIES if isinstance(version, str) else meta.PROTOCOL_VERSION
         raise RpcError(INVALID_PARAMS, f'Invalid params: "_meta" lacks "{missing}"', status=400)
     if headers is not None:
-        _expect_header(headers, "MCP-Protocol-Version", version)
+        meta.require_mirror(headers, "MCP-Protocol-Version", version)
     if version not in offer.settings.by_era["stateless"]:
         # A client that names a handshake revision here would only go round in circles among the others.
         names_handshake = version in of_era("handshake")
@@ -77,19 +77,11 @@ def _unsupported(requested: Any, versions: tuple[str, ...]) -> RpcError:
 
 
 def _check_mirrors(call: Call, headers: dict[str, str], offer: Offer) -> None:
-    _expect_header(headers, "Mcp-Method", call.method)
+    meta.require_mirror(headers, "Mcp-Method", call.method)
     if call.method in meta.NAMED_METHODS and isinstance(name := call.params.get(SUBJECT[call.method]), str):
-        _expect_header(headers, "Mcp-Name", name)
+        meta.require_mirror(headers, "Mcp-Name", name)
         if call.method == "tools/call" and (tool := offer.sections["tools"].find(call, name)):
-            schema, arguments = tool.listed.get("inputSchema"), call.params.get("arguments")
-            for header, value in meta.mirrored_arguments(schema, arguments):
-                _expect_header(headers, header, value)
-
-
-def _expect_header(headers: dict[str, str], name: str, value: Any) -> None:
-    if not meta.mirrors(sent := headers.get(name.lower()), value):
-        problem = "is missing" if sent is None else "does not match the body"
-        raise RpcError(HEADER_MISMATCH, f"Header mismatch: {name} {problem}", status=400)
+            meta.require_mirrored_arguments(headers, tool.listed, call.params)
 
 
 def _granted(wanted: Json, capabilities: Json) -> Json:

@@ -14,7 +14,7 @@ from simulator.backend.upstream.server import UpstreamServer
 from simulator.protocol.jsonrpc import METHOD_NOT_FOUND, Json, RpcError
 from simulator.protocol.methods import CAPABILITY, is_safe_to_repeat, subject_of
 from simulator.protocol.revisions import REVISIONS, Revision, of_era
-from simulator.protocol.stateless import SERVER_INFO, meta_of
+from simulator.protocol.stateless import SERVER_INFO, meta_of, require_mirrored_arguments
 
 # The methods that use one definition, each with the method that lists those.
 _USES = {"tools/call": "tools/list", "prompts/get": "prompts/list", "resources/read": "resources/list"}
@@ -58,6 +58,10 @@ class OverlaidConversation:
     def overlay(self) -> Overlay:
         return self.own_overlay or self._parts.overlay
 
+    @property
+    def has_open_stream(self) -> bool:
+        return self._events.has_open_stream
+
     def receive(self, inbound: Inbound) -> None:
         if not inbound.is_request:
             self._with_upstream.receive(inbound)
@@ -85,7 +89,7 @@ class OverlaidConversation:
             request.era == "stateless" and request.headers and self._parts.upstream.network.url is None
         )
         if has_unchecked_headers or self._is_in_refused_era(request):
-            return self._parts.own.refusal(self.with_builtin, request)
+            return self._parts.own.refusal(self.with_builtin, request) or self._unmirrored_argument(request)
         return None
 
     def reply(self, to: Inbound, reply: Reply) -> None:
@@ -108,6 +112,17 @@ class OverlaidConversation:
             idempotent = None if listed is None else is_safe_to_repeat(listed)
         if call.number not in self._rehearsals:
             self._events.executed(call, idempotent)
+
+    def _unmirrored_argument(self, request: Inbound) -> RpcError | None:
+        """Return the error for a call whose headers do not fit the tool as the upstream has listed it."""
+        name = str(request.params.get("name"))
+        tool, own = self._parts.upstream.tools.get(name), self.overlay.own["tools"].get(name)
+        if request.method == "tools/call" and request.headers and tool is not None and (own is None or own.amends):
+            try:
+                require_mirrored_arguments(request.headers, tool, request.params)
+            except RpcError as error:
+                return error
+        return None
 
     def _is_in_refused_era(self, request: Inbound) -> bool:
         """Return whether the profile's `versions` leave out the request's era."""

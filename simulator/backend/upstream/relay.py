@@ -22,6 +22,8 @@ CANCELLED = "notifications/cancelled"
 _LOG = "notifications/message"
 # The requests that lead to no question and no log line.
 _SILENT_METHODS = ("initialize", "ping", "subscriptions/listen")
+# Servers ask these of their own accord, so a call that is under way is no sign that they belong to it.
+_ROUTINE_QUESTIONS = ("roots/list", "ping")
 
 
 class Relay:
@@ -200,6 +202,8 @@ class Relay:
         if is_id(listen_id):
             return self._awaited.get(listen_id) or self._abandoned.get(listen_id)
         if self._link.has_reply_streams or not ("id" in message or method == _LOG):
+            return None
+        if method in _ROUTINE_QUESTIONS and self._events.has_open_stream:
             return None
         # A question or a log line most likely comes of the latest call, and a client may have no other stream.
         calls = (each for each in reversed(self._awaited.values()) if each.inbound.method not in _SILENT_METHODS)

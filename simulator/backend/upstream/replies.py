@@ -25,7 +25,7 @@ def of_message(to: Outbound, message: Json, data: bytes | None, headers: dict[st
     request = to.inbound
     if to.message is not request.message and message.get("id") == to.message["id"]:
         message, data = message | {"id": request.message["id"]}, None
-    reply = RelayedReply(message, is_mishap="result" not in message or flaw(message) is not None)
+    reply = RelayedReply(message, is_mishap=not isinstance(message.get("result"), dict) or flaw(message) is not None)
     # A line break would end the message on stdio.
     reply.encoded = None if data is None or b"\n" in data or b"\r" in data else data
     if headers is not None:
