@@ -42,7 +42,8 @@ function withFiles(profile) {
     if (fileOf(portable)) add(fileOf(portable));
     return portable;
   });
-  return { profile: references, files: Object.fromEntries(files) };
+  // The server loads a bundled profile only once, provided that it is named outside a list.
+  return { profile: references.length === 1 ? references[0] : references, files: Object.fromEntries(files) };
 }
 
 function fileOf(reference) {
