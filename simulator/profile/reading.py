@@ -35,7 +35,7 @@ _COMMON_MISTAKES = (
     (r"^ *\t", "YAML is indented with spaces, not tabs"),
     (r"^ *\xa0|:\xa0", "this line has a no-break space, as from a web page, where YAML needs a plain one"),
     (r"^```", "remove the Markdown fence"),
-    (r"^\s*//", "a comment starts with `#`, not `//`"),
+    (r"(?:^\s*|[,{\[]\s+)/(?:/|\*\s)", "a comment starts with `#`, not `//` or `/*`"),
 )
 
 
@@ -144,8 +144,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str, first_lin
     cause = " ".join(part for part in (error.problem, error.context) if part)
     if "flow" in cause and "${" in lines[index]:
         cause = 'inside {...} or [...] a look-up needs quotes: "${name}"'
-    # Look at the previous line too, since the parser may notice a mistake only on the next.
-    for number in range(max(0, index - 1), index + 1):
+    # The parser may notice a mistake only on the next line, and a comment above JSON only at the first key.
+    for number in (0 if text.startswith("/") else max(0, index - 1), index):
         for pattern, explanation in _COMMON_MISTAKES:
             if re.search(pattern, lines[number]):
                 return ProfileError(f"{source}:{number + first_line}", explanation)

@@ -29,6 +29,8 @@ CASES = {
     "tab": ("server:\n\tname: x\n", 2, "spaces, not tabs"),
     "no-break space": ("summary:\xa0a\nparams: {}\n", 1, "no-break space"),
     "fence": ("```yaml\nsummary: a\n```\n", 1, "Markdown fence"),
+    "json heading": ('// exported\n{\n  "summary": "a"\n}', 1, "starts with `#`"),
+    "json remark": ('{\n  "summary": "a", // why\n  "legal": true\n}', 2, "starts with `#`"),
     "json comment": ('{\n  // why\n  "summary": "a"\n}', 2, "starts with `#`"),
     "no trigger": ("rules:\n  - when: {nth: 1}\n    do: answer\n", 2, "exactly one trigger"),
     "two triggers": ("rules:\n  - when: {method: a, after: 1s}\n    do: answer\n", 2, "found method and after"),
