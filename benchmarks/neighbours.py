@@ -1,6 +1,7 @@
 """How long a ping to one server waits while another in its process does something large."""
 
 import json
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,12 @@ _ROW_SCHEMA = {"type": "object", "properties": {key: {"type": "string"} for key 
 
 def stalls(effort: Effort) -> Iterator[Row]:
     calls, size = effort.size(45_000), effort.size(5_000)
-    with listening(SERVE) as server, httpx.Client(timeout=TIMEOUT_SECONDS, trust_env=False) as http:
+    # With its live timeline, as `serve` is by default.
+    command = [word for word in SERVE if word != "--quiet"]
+    with (
+        listening(command, stderr=subprocess.DEVNULL) as server,
+        httpx.Client(timeout=TIMEOUT_SECONDS, trust_env=False) as http,
+    ):
         origin = server.url.removesuffix("/mcp")
 
         def ask(path: str, body: bytes | None = None) -> bytes:

@@ -49,9 +49,9 @@ class HttpServer:
 
 
 @contextmanager
-def listening(command: Sequence) -> Iterator[HttpServer]:
+def listening(command: Sequence, stderr: int | None = None) -> Iterator[HttpServer]:
     """Start a command that prints its MCP URL once it listens, yield the server, and kill it afterwards."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
         try:
             url = process.stdout.readline().strip()
             require(url.startswith("http://127.0.0.1:"), f"a loopback URL from {command}", url)

@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         output.write_line(line)
     serving.service.hub.on_gave_way = output.write_line
     if not arguments.quiet:
-        serving.service.hub.listeners.append(output.write_entry)
+        serving.service.hub.listeners.append(output)
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         if arguments.until_stdin_closes:
             _stop_when_stdin_closes(runner.get_loop(), stopping)

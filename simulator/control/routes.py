@@ -12,7 +12,7 @@ from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
 from fastapi import Query as QueryString
 
 from simulator.catalogue.listing import catalogue
-from simulator.catalogue.loading import load_profile
+from simulator.catalogue.loading import load_profile, load_steps
 from simulator.checks import judge
 from simulator.control.long_response import json_array, lines_of_text
 from simulator.control.models import Address, Advance, Filter, JournalFilter, Judging, NewServer, Problem, Status, Wait
@@ -36,6 +36,8 @@ from simulator.version import __version__
 router = APIRouter(prefix="/control", responses={"4XX": {"model": Problem}})
 
 _STATUSES_PER_TURN = 100
+# These take about 10 ms to load.
+_LONG_STEPS_BYTES = 30_000
 
 
 async def _service(request: Request) -> Service:
@@ -160,7 +162,11 @@ async def do(
     request: Request, server: MadeOnFirstUse, steps: Annotated[list[Any], Body(examples=[["expire_sessions"]])]
 ) -> Response:
     """Runs steps, exactly as in a profile, up to their first wait. Gives the journal entries that they made."""
-    return json_array(server.do(steps, size=size_when_parsed(await request.body())))
+    body, load = await request.body(), partial(load_steps, steps, server.profile)
+    script = await in_background(load) if len(body) > _LONG_STEPS_BYTES else load()
+    if not server.engine.journal.is_on:
+        raise HTTPException(409, "server: it was stopped while the steps were being loaded")
+    return json_array(server.run_script(script, size=size_when_parsed(body)))
 
 
 @router.post("/servers/{server}/rules", status_code=201)
@@ -183,14 +189,15 @@ async def advance(server: Existing, move: Advance) -> dict[str, float]:
     return {"time": server.engine.scheduler.now() / SECOND}
 
 
-@router.post("/servers/{server}/wait")
-async def wait(server: MadeOnFirstUse, wanted: Wait) -> Json:
+@router.post("/servers/{server}/wait", response_model=Json)
+async def wait(server: MadeOnFirstUse, wanted: Wait) -> Response:
     """Blocks until the journal has such an entry, and gives it. On timeout, 408 shows what did happen."""
     query = _query(wanted, Query.for_waiting)
     try:
-        return await server.wait(query, count=wanted.count, after=wanted.after, timeout=wanted.timeout / SECOND)
+        entry = await server.wait(query, count=wanted.count, after=wanted.after, timeout=wanted.timeout / SECOND)
     except TimeoutError as error:
         raise HTTPException(408, str(error)) from None
+    return Response(encode(entry), media_type="application/json")
 
 
 @router.get("/servers/{server}/journal", response_model=list[Json])

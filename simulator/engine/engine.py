@@ -102,7 +102,6 @@ class Engine:
         for_mishaps = MishapDependencies(journal, scheduler, calls, self.pipes, messenger)
         sink = EventSink(journal, scheduler, calls, peers, negotiation, self.unprompted, survivors.misses, for_mishaps)
         self._gateway = gateway = Gateway((backend or BuiltinServer)(profile, keyed, calls), sink, self._run_definition)
-        self.has_slow_replies = gateway.rehearser is not None
         self.offers = Offers(self.settings, gateway, peers, journal)
         delivery = Delivery(self.settings, journal, messenger, gateway.preview)
 
@@ -158,6 +157,10 @@ class Engine:
     def executions(self) -> dict[str, int]:
         """By tool, how often its work has been done."""
         return self._calls.execution_counts
+
+    @property
+    def has_slow_replies(self) -> bool:
+        return (rehearser := self._gateway.rehearser) is not None and rehearser.has_slow_replies
 
     def rehearsal_of(self, message: bytes, version: str | None) -> Callable[[], None] | None:
         """Return work for another thread that makes the message quick to serve, or None if it is so already."""

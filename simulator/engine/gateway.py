@@ -22,7 +22,7 @@ RunDefinition: TypeAlias = Callable[[Exchange, Script, Json], Work[str | None]]
 class Gateway:
     def __init__(self, backend: Backend, sink: EventSink, run_definition: RunDefinition) -> None:
         self.editor = backend.editor
-        self.rehearser = backend if isinstance(backend, Rehearser) and backend.has_slow_replies else None
+        self.rehearser = backend if isinstance(backend, Rehearser) else None
         self._backend = backend
         self._sink = sink
         self._calls = sink.calls.by_number

@@ -7,8 +7,9 @@ garbage collector never has to walk a long journal.
 import base64
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
-from typing import Any, TypeAlias
+from functools import partial
+from itertools import accumulate, chain, islice
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from simulator import limits
 from simulator.journal.entries import UPSTREAM, Entry, Start, Truncated, shared_copy
@@ -24,6 +25,18 @@ _ROW_OVERHEAD = 320
 _REPORT_EVERY = 16 * 1024
 # What is journalled may also be in a replay log, in a queue and in a socket's buffer.
 _COPIES = 4
+# Making an entry of this many bytes takes up to 10 ms.
+_LARGE_ROW = 100_000
+
+
+@runtime_checkable
+class PatientListener(Protocol):
+    """A listener that need not have a large entry at once, and so does not keep the servers' thread for it."""
+
+    def __call__(self, entry: Json) -> None: ...
+
+    def take_later(self, make_entry: Callable[[], Json]) -> None:
+        """Take the next entry as a function that makes it, on any thread."""
 
 
 class Journal:
@@ -65,9 +78,19 @@ class Journal:
         if self.size > self._next_report:
             self._report_growth()
         if self.listeners:
-            unpacked = self._unpack(row)
-            for listener in list(self.listeners):
-                listener(unpacked)
+            self._tell_listeners(row)
+
+    def _tell_listeners(self, row: _Row) -> None:
+        listeners = list(self.listeners)
+        is_large = len(row[9]) + len(row[10]) > _LARGE_ROW
+        patient = [each for each in listeners if isinstance(each, PatientListener)] if is_large else []
+        if len(patient) == len(listeners):
+            for each in patient:
+                each.take_later(partial(self._unpack, row))
+            return
+        unpacked = self._unpack(row)
+        for listener in listeners:
+            listener(unpacked)
 
     def _report_growth(self) -> None:
         self.memory.note_growth((self.size - self._last_report) * _COPIES)
@@ -104,6 +127,11 @@ class Journal:
             marker = {"seq": self.dropped, "time": time, "kind": Truncated.kind, "server": self._server_name}
             markers.append(marker | {"dropped": self.dropped} | self._start_fields)
         return chain(markers, map(self._unpack, reversed(rows)))
+
+    def has_much_after(self, after: int) -> bool:
+        """Return whether the entries after that seq would take more than a moment to make."""
+        rows = islice(reversed(self._rows), max(0, self.last_seq - after))
+        return any(size > _LARGE_ROW for size in accumulate(_ROW_OVERHEAD + len(row[9]) + len(row[10]) for row in rows))
 
     def _unpack(self, row: _Row) -> Json:
         seq, time, kind, transport, era, session, exchange, method, rule, packed, raw = row

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from simulator.catalogue.loading import load_rule, load_steps
@@ -15,6 +16,7 @@ from simulator.names import closest, suggest
 from simulator.output.channel import Channel
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
+from simulator.profile.step import Script
 from simulator.profile.values import format_duration
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.timeline import plain_timeline
@@ -22,6 +24,7 @@ from simulator.runtime.faker_release import faker_release
 from simulator.runtime.loop import LoopClock, pause
 from simulator.runtime.real_time import monotonic, monotonic_ns, unix_time
 from simulator.runtime.time_limit import run_within, start_child_for
+from simulator.runtime.waiting import Search, read_after
 from simulator.scheduling.executors import Executors
 from simulator.scheduling.presence import Presence
 
@@ -32,7 +35,6 @@ ResultT = TypeVar("ResultT")
 _ENTRIES_IN_A_TIMEOUT = 40
 _EXECUTORS = Executors(run_within=run_within)
 _MOVES_PER_TURN = 500
-_ENTRIES_PER_TURN = 100
 _POLLS_FOR_A_READER = 250
 
 
@@ -147,8 +149,11 @@ class ServerHandle:
 
     def do(self, steps: Any, *, size: int = 0) -> list[Json]:
         """Run the steps as far as their first wait, and return the entries that they made. `size` is theirs."""
-        waiting = self.engine.runner.waiting_firings
-        script, before = load_steps(steps, self.profile), self.engine.journal.last_seq
+        return self.run_script(load_steps(steps, self.profile), size=size)
+
+    def run_script(self, script: Script, *, size: int = 0) -> list[Json]:
+        """Do the same with steps that are loaded already."""
+        waiting, before = self.engine.runner.waiting_firings, self.engine.journal.last_seq
         self.engine.do(script, "control", self.engine.rulebook.fired.get("control", 0) + 1)
         if self.engine.runner.waiting_firings > waiting:
             self._waiting_steps_size += size
@@ -205,39 +210,25 @@ class ServerHandle:
 
         The timeout is in real seconds, from now or from the monotonic reading `since`.
         """
-        found: list[Json] = []
-        arrived = asyncio.Event()
-
-        def consider(entry: Json) -> None:
-            if len(found) < count and entry["seq"] > after and query.matches(entry):
-                found.append(entry)
-            if len(found) == count or entry["kind"] == "stop":
-                arrived.set()
-
-        journal, seen = self.engine.journal, after
-        # Entries are written during each pause, so this goes on until it has caught up.
-        while seen < journal.last_seq and not arrived.is_set():
-            entries, seen = journal.entries(seen), journal.last_seq
-            for number, entry in enumerate(entries, 1):
-                consider(entry)
-                if arrived.is_set():
-                    break
-                if number % _ENTRIES_PER_TURN == 0:
-                    await pause()
-        self.listeners.append(consider)
+        self.listeners.append(search := Search(query, count, after))
         try:
-            with self.presence.during_request():
-                await asyncio.wait_for(arrived.wait(), timeout if since is None else since + timeout - monotonic())
-        except TimeoutError:
-            pass
+            with self.presence.during_request(), suppress(TimeoutError):
+                await search.look_back(self.engine.journal)
+                if not search.is_over.is_set():
+                    remaining = timeout if since is None else since + timeout - monotonic()
+                    await asyncio.wait_for(search.is_over.wait(), remaining)
         finally:
-            self.listeners.remove(consider)
-        if len(found) < count:
+            self.listeners.remove(search)
+        if search.seen < count:
             journal = self.engine.journal
-            recent = plain_timeline(journal.entries(max(0, journal.last_seq - _ENTRIES_IN_A_TIMEOUT)))
-            when = "before the server stopped" if arrived.is_set() else f"within {timeout:g}s"
-            raise TimeoutError(f"saw {len(found)} of {count} entries with {query} {when}. What did happen:\n{recent}")
-        return found[-1]
+            start = max(0, journal.last_seq - _ENTRIES_IN_A_TIMEOUT)
+            if search.is_over.is_set():
+                # The loop may be about to end, and would not wait for work in the background.
+                when, recent = "before the server stopped", plain_timeline(journal.entries(start))
+            else:
+                when, recent = f"within {timeout:g}s", await read_after(journal, start, plain_timeline)
+            raise TimeoutError(f"saw {search.seen} of {count} entries with {query} {when}. What did happen:\n{recent}")
+        return search.latest
 
     def unfired(self) -> dict[str, str]:
         return {name: why for name, why in self.engine.unfired().items() if name not in self._fired_before_reset}

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,13 +12,17 @@ import pytest
 from simulator import Simulator
 from simulator.backend.builtin import rehearsal
 from simulator.catalogue.loading import load_profile
+from simulator.cli import live_output
 from simulator.control import long_response, page_feed, routes, watched_journal
 from simulator.control.app import create_app
-from simulator.engine import lookups
+from simulator.journal.queries import Query
+from simulator.profile import fake
+from simulator.reports.timeline import plain_timeline
 from simulator.runtime.hub import Hub
 from simulator.runtime.loop import new_event_loop
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.service import Service
+from tests.harness.memory import Bench
 from tests.harness.raw import PATIENCE, Child, Connection, echo, message
 
 ROW = {"id": "${fake.uuid4}", "name": "${fake.name}"}
@@ -119,6 +122,18 @@ def test_servers_that_load_at_once_get_different_names(control, hold):
     assert first.result().json()["name"] != second.result().json()["name"]
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_long_steps_are_loaded_aside_and_run_only_on_a_server_that_is_still_there(control, hold, is_deleted):
+    path = f"/control/servers/{control.post('/control/servers').json()['name']}"
+    steps = [{"change": {"tools": {"new": {"description": "long " * 10_000}}}}]
+    with hold(routes, "load_steps", lambda: control.post(f"{path}/do", json=steps)) as doing:
+        assert answers_a_ping(control)
+        if is_deleted:
+            control.delete(path).raise_for_status()
+    assert doing.result().status_code == (409 if is_deleted else 200)
+    assert is_deleted or control.get(f"{path}/executions").json()["new"] == 0
+
+
 def test_a_long_journal_arrives_whole(control, monkeypatch):
     monkeypatch.setattr(long_response, "_PART_BYTES", 1000)
     with new_server(control) as (name, connection):
@@ -130,6 +145,45 @@ def test_a_long_journal_arrives_whole(control, monkeypatch):
         assert control.get(f"{path}/timeline").text.count("é") == 120
         last = control.post(f"{path}/wait", json={"method": "tools/call", "count": 60}).json()
         assert last["message"]["params"]["arguments"] == {"text": "é59"}
+
+
+def test_a_wait_counts_in_order_what_comes_while_it_searches_the_past(control, monkeypatch):
+    reached, released, matches = threading.Event(), threading.Event(), Query.matches
+
+    def held(query, entry):
+        if entry["seq"] == 1:
+            reached.set()
+            released.wait(PATIENCE)
+        return matches(query, entry)
+
+    monkeypatch.setattr(Query, "matches", held)
+    with new_server(control) as (name, connection), ThreadPoolExecutor(1) as pool:
+        connection.ask(echo("long" * 50_000))
+        waiting = pool.submit(control.post, f"/control/servers/{name}/wait", json={"method": "tools/call", "count": 2})
+        assert reached.wait(PATIENCE)
+        for text in ("second", "third"):
+            assert connection.ask(echo(text)).status == 200
+        assert not waiting.done()
+        released.set()
+        assert waiting.result().json()["message"]["params"]["arguments"] == {"text": "second"}
+
+
+@pytest.mark.parametrize("calls", [1, 8], ids=["one", "more than may wait"])
+def test_the_live_timeline_keeps_its_order_while_it_puts_off_large_entries(hold, monkeypatch, calls):
+    written = []
+    monkeypatch.setattr(live_output, "write_all", lambda _, data: written.append(data.decode()))
+    bench, output = Bench(), live_output.LiveOutput()
+    client = bench.connect()
+    bench.engine.journal.listeners.append(output)
+    with hold(live_output, "postponing_full_collections", lambda: client.call("echo", text="0" * 200_000)) as first:
+        first.result(PATIENCE)
+        for number in range(1, calls):
+            client.call("echo", text=str(number) * 200_000)
+        client.call("echo", text="small")
+        assert not written
+    output.close()
+    output._thread.join(PATIENCE)
+    assert "".join(written).splitlines() == plain_timeline(bench.journal()).splitlines()[-2 * calls - 2 :]
 
 
 def test_only_its_own_clients_wait_for_a_large_reply_and_in_order(control, hold):
@@ -164,10 +218,16 @@ def test_a_rehearsal_changes_no_byte(monkeypatch, rules):
     assert rehearsed == replies_of(LARGE | {"rules": rules}, SLOW_REQUESTS * 3)
 
 
-def test_a_rehearsal_leaves_no_value_for_the_servers_thread_to_make_up(monkeypatch):
-    monkeypatch.setattr(lookups, "made_up", lambda *_: pytest.fail("made up on the servers' thread"))
-    replies, _ = replies_of(LARGE, SLOW_REQUESTS * 2)
-    assert all("result" in json.loads(each) for each in replies)
+@pytest.mark.parametrize("is_from_the_start", [True, False], ids=["in the profile", "after a change"])
+def test_a_rehearsal_leaves_no_value_for_the_servers_thread_to_make_up(monkeypatch, is_from_the_start):
+    threads, seeded = set(), fake.seeded
+    monkeypatch.setattr(fake, "seeded", lambda seed: threads.add(threading.current_thread().name) or seeded(seed))
+    with Simulator(LARGE if is_from_the_start else "healthy") as server, Connection(server.url).initialize() as client:
+        if not is_from_the_start:
+            server.do({"change": LARGE})
+        threads.clear()
+        assert all("result" in client.ask(each).json for each in SLOW_REQUESTS * 2)
+    assert threads == {"mcp-simulator-background"}
 
 
 def test_an_attached_stdio_client_is_answered_in_order():

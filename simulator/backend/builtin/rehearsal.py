@@ -4,7 +4,7 @@ A rehearsal has no effect but on caches of values that depend only on their keys
 answers in the server's place, that costs time and changes no byte.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -12,7 +12,7 @@ from typing import Any
 
 from simulator.backend.builtin import features
 from simulator.backend.builtin.call import AfterSteps, Call, NotPreviewable
-from simulator.backend.builtin.definition_set import DefinitionSet, cached_sources
+from simulator.backend.builtin.definition_set import cached_sources
 from simulator.backend.builtin.lists import LISTS
 from simulator.backend.builtin.offer import Offer
 from simulator.backend.interface import Inbound, Interpreter
@@ -36,12 +36,26 @@ class RehearsalPlanner:
     def __init__(self, offer: Offer, keyed: Keyed, interpreter: Interpreter) -> None:
         self._keyed = keyed
         self._interpreter = interpreter
-        self._slow = {section: _slow_keys(each) for section, each in offer.sections.items()}
-        self._long = {section for section, each in offer.sections.items() if len(each.by_key) > _LONG_LIST}
+        self._slow: dict[str, set[str]] = {section: set() for section in offer.sections}
+        self._long: set[str] = set()
+        self._marks: list[bytes] = []
+        self._latest_occurrences: dict[str, int] = {}
+        for definitions in offer.sections.values():
+            # While the profile is being loaded, rather than at the first request.
+            for definition in definitions.by_key.values():
+                cached_sources(definition)
+        self.take_in(offer, {section: each.by_key for section, each in offer.sections.items()})
+
+    def take_in(self, offer: Offer, new_keys: Mapping[str, Iterable[str]]) -> None:
+        """Learn what is slow among those definitions of the offer, by section."""
+        for section, keys in new_keys.items():
+            definitions = offer.sections[section].by_key
+            self._slow[section] |= {key for key in keys if key in definitions and _is_slow_to_fill(definitions[key])}
+            if len(definitions) > _LONG_LIST:
+                self._long.add(section)
         # Cheaper to look for than a message is to parse. Escapes in a request only cost it its rehearsal.
         self._marks = [b'list"'] * bool(self._long)
         self._marks += [method[-4:].encode() + b'"' for method, section in _SECTIONS.items() if self._slow[section]]
-        self._latest_occurrences: dict[str, int] = {}
 
     @property
     def is_needed(self) -> bool:
@@ -94,14 +108,8 @@ def _rehearse(call: Call, offer: Offer, versions: Any) -> None:
                 outcome.finish(None)
 
 
-def _slow_keys(definitions: DefinitionSet) -> set[str]:
-    return {key for key, each in definitions.by_key.items() if _is_slow_to_fill(each)}
-
-
 def _is_slow_to_fill(definition: Definition) -> bool:
     if "is_slow" not in definition.derived:
-        # While the profile is being loaded, rather than at the first request.
-        cached_sources(definition)
         fakes = sum(1 for _ in islice(_fakes_in(definition.behaviour), _MANY_FAKES))
         schema = None if "result" in definition.behaviour else definition.listed.get("outputSchema")
         definition.derived["is_slow"] = fakes == _MANY_FAKES or _asks_for_many(schema)

@@ -50,6 +50,8 @@ class BuiltinServer:
         differences: dict[Conversation | None, Difference] = {None: Difference()}
         if only is None:
             self.offer, differences[None] = self.offer.changed(change)
+            self._rehearsals.take_in(self.offer, change[1])
+            self.has_slow_replies = self._rehearsals.is_needed
             affected = list(self.with_own_offer)
         else:
             assert isinstance(only, BuiltinConversation)
