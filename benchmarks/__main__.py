@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from benchmarks import against_peers, as_fixture, at_scale, neighbours, upstream
+from benchmarks import against_peers, as_fixture, at_scale, neighbours, resting, upstream
 from benchmarks.messages import WrongReply
 from benchmarks.pages import machine, write_results
 from benchmarks.results import FULL, SMOKE, table
@@ -22,6 +22,7 @@ PARTS = {
     "relay": as_fixture.relay,
     "upstream": upstream.added_time,
     "scaling": at_scale.scaling,
+    "resting": resting.resting,
     "stalls": neighbours.stalls,
     "report": at_scale.report,
     "checks": at_scale.checks,
