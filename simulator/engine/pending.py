@@ -105,10 +105,9 @@ class PendingExchanges:
             self._journal.write(Disconnected(), exchange)
             if exchange.era == "stateless":
                 self.cancel(exchange, "the client closed the stream")
-        if response is not None and response.is_lost and exchange.peer is not None:
-            for question in list((exchange.peer.questions or {}).values()):
-                if question.is_hopeless:
-                    self._scheduler.wake(question.answered)
+        if response is not None and response.is_lost:
+            for answered in response.awaited_answers:
+                self._scheduler.wake(answered)
         self._forget_if_finished(exchange)
 
     def _forget_if_finished(self, exchange: Exchange) -> None:

@@ -47,6 +47,9 @@ class Watched(Outgoing):
 class Channel:
     """A channel of lines: stdout or stderr. `HttpChannel` frames its output in other ways."""
 
+    # The signals of the questions that can be answered only while the client stays on this channel.
+    awaited_answers: tuple[Signal, ...] = ()
+
     def __init__(self, output: Output, wire: Wire, name: str) -> None:
         self.output = output
         self.wire = wire

@@ -99,16 +99,21 @@ class QuestionVerbs:
         waiting = Question(self._scope.request.responder.channel if isinstance(peer, AnonymousClients) else None)
         if peer.questions is None:
             peer.questions = {}
+        channel = waiting.only_channel
         for _ in range(attempts):
             peer.questions_asked += 1
             sent_id = peer.questions_asked if request_id is None else request_id
             peer.questions[key := encode(sent_id)] = waiting
+            if channel is not None:
+                channel.awaited_answers += (waiting.answered,)
             try:
                 self._send(peer, request(sent_id, question["method"], question["params"] or None))
                 if peer.is_live and not waiting.is_hopeless:
                     yield Pause(waiting.answered, timeout)
             finally:
                 peer.questions.pop(key, None)
+                if channel is not None:
+                    channel.awaited_answers = tuple(s for s in channel.awaited_answers if s is not waiting.answered)
             if waiting.response is not None or not peer.is_live or waiting.is_hopeless:
                 break
         return waiting.response
