@@ -99,7 +99,9 @@ class MemoryKeeper(MemoryGauge):
         excess = min(size_when_parsed(raw), _DENSEST_JSON * len(raw)) - limits.PARSED_BYTES
         if excess <= 0 or (wanted := self._measure() + excess - limits.HELD_BYTES) <= 0:
             return True
-        freed = self._make_room(wanted)
+        # Journals are not shortened for a message that would not fit even then.
+        may_fit = excess <= limits.HELD_BYTES - _kept_for_journals()
+        freed = self._make_room(wanted) if may_fit else self._drop_servers(wanted)
         self._return_memory()
         return freed >= wanted
 
@@ -144,7 +146,7 @@ class MemoryKeeper(MemoryGauge):
     def _trim_journals(self, wanted: int) -> int:
         """Shorten the longest journals. Together they keep a quarter of the bound, whatever else fills the rest."""
         journals = sorted(self._journals(), key=lambda journal: journal.size, reverse=True)
-        kept = limits.HELD_BYTES // 4
+        kept = _kept_for_journals()
         wanted, freed = min(wanted, sum(journal.size for journal in journals) - kept), 0
         for journal in journals:
             if freed >= wanted:
@@ -186,6 +188,10 @@ class MemoryKeeper(MemoryGauge):
 def _margin() -> int:
     """Return how far below the bound room is made, and so how much may come in before the next measuring."""
     return limits.HELD_BYTES // 64
+
+
+def _kept_for_journals() -> int:
+    return limits.HELD_BYTES // 4
 
 
 def _soon(action: Callable[[], None]) -> None:

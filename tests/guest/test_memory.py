@@ -114,7 +114,9 @@ DENSE = message("ping", {"values": [[]] * 300_000})
 
 
 def test_json_that_would_not_fit_once_parsed_is_refused(serve):
+    fill(serve, "default", 4)
     assert connect(serve).initialize().ask(DENSE).status == 503
+    assert not any("incomplete" in each for each in serve.control.get("servers/default/verdicts").json())
     assert connect(serve).initialize().ask(message("ping", {"text": "x" * len(DENSE)})).status == 200
 
 
