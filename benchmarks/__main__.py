@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from benchmarks import against_peers, as_fixture, at_scale, neighbours, resting, upstream
+from benchmarks import against_peers, as_fixture, at_scale, importing, neighbours, resting, upstream
 from benchmarks.messages import WrongReply
 from benchmarks.pages import machine, write_results
 from benchmarks.results import FULL, SMOKE, table
@@ -25,6 +25,7 @@ PARTS = {
     "resting": resting.resting,
     "stalls": neighbours.stalls,
     "report": at_scale.report,
+    "import": importing.har_files,
     "checks": at_scale.checks,
 }
 PAGE = environments.ROOT / "docs/benchmarks.md"

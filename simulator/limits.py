@@ -11,6 +11,14 @@ PROFILE_BYTES = 16 * MIB
 PROFILE_VALUES = 1_000_000
 PROFILE_NESTING = 100
 
+# A file given to `import`.
+CAPTURE_BYTES = 512 * MIB
+# What a recording keeps, so that it is well within a profile's limits and quick to load.
+RECORDED_REQUESTS = 10_000
+RECORDED_FAULTS = 500
+RECORDED_BYTES = 8 * MIB
+RECORDED_VALUES = 300_000
+
 SERVERS = 10_000
 # Servers that gave way, of which a few numbers each are kept.
 DEPARTED_SERVERS = 100_000

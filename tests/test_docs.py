@@ -1,6 +1,7 @@
 """The README and the manual are current, and their examples run."""
 
 import asyncio
+import json
 import os
 import re
 import runpy
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
+from itertools import pairwise
 
 import pytest
 
@@ -18,9 +20,11 @@ from simulator.catalogue.listing import catalogue_names
 from simulator.cli import main
 from simulator.host import Client, Limits, Options
 from simulator.journal.queries import KINDS
+from simulator.runtime.shell import shell_command
 from tests.harness import environments
 from tests.harness.memory import Bench
 from tests.harness.processes import COMMAND, run, serving
+from tests.recording.hars import Har
 
 ROOT = environments.ROOT
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -169,7 +173,11 @@ def test_a_command_runs(words, tutorial, tmp_path):
     (tmp_path / "my_client.py").write_text(MY_CLIENT)
     shutil.copy(next((ROOT / "tests").rglob("*format-1*.jsonl")), tmp_path / "journal.jsonl")
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("node_modules"))
-    command, *options = words
+    (tmp_path / "shop.py").write_text("from simulator.cli import main; main(['stdio'])")
+    (tmp_path / "incident.har").write_text(json.dumps(Har().connect().json))
+    for name in {"shop.yaml", "incident.yaml"} - {option for flag, option in pairwise(words) if flag == "-o"}:
+        (tmp_path / name).write_text(blocks("recording.md", "yaml")[0])
+    command, *options = (word.replace("python shop.py", shell_command([sys.executable, "shop.py"])) for word in words)
     if command == "serve":
         with serving(*options, cwd=tmp_path) as server:
             assert server.url.startswith("http://127.0.0.1:")
@@ -187,7 +195,7 @@ def test_a_command_runs(words, tutorial, tmp_path):
     ended = subprocess.run([*COMMAND, command, *options], cwd=tmp_path, capture_output=True, encoding="utf-8")
     # Some examples judge a client that is meant to fail.
     assert ended.returncode in ((0, 1) if command in ("grade", "report") else (0,)), ended.stdout + ended.stderr
-    assert ended.stdout and "Traceback" not in ended.stderr
+    assert (ended.stdout or "with no difference" in ended.stderr) and "Traceback" not in ended.stderr
 
 
 @pytest.mark.full

@@ -13,6 +13,8 @@ COMMANDS = {
     "validate": "check profile files",
     "config": "print the mcpServers entry that points a host at a profile",
     "run": "serve while a command runs, then print the verdicts on its client",
+    "record": "serve in front of a real server, then write a profile that stands in for it",
+    "import": "write a profile from a HAR file, a journal or a saved list",
     "grade": "take a client through the whole catalogue and print its scorecard",
     "driver": "write a driver for `grade`: a starter, or a ready one for a well-known client",
     "demo": "show a failure with a naive and a careful client, side by side",

@@ -55,13 +55,17 @@ def add_profile_options(parser: argparse.ArgumentParser) -> None:
     add_params_option(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="decides all that is random (default: 0)")
     parser.add_argument("--journal", type=Path, metavar="FILE", help="append every event to FILE, as JSON Lines")
+    add_redact_option(parser, "the journal")
+
+
+def add_redact_option(parser: argparse.ArgumentParser, where: str) -> None:
     parser.add_argument(
         "--redact",
         action="append",
         default=[],
         type=_secret_name,
         metavar="NAME",
-        help="also hide the values of this header, parameter or key in the journal; repeat it for more",
+        help=f"also hide the values of this header, parameter or key in {where}; repeat it for more",
     )
 
 

@@ -47,13 +47,13 @@ def run(arguments: argparse.Namespace) -> int:
     if not argv:
         raise UsageError("say what to run: mcp-simulator run -p PROFILE -- COMMAND...")
     baseline = chosen_baseline(arguments)
-    running = _Run(arguments)
+    running = CommandRun(arguments)
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         status = runner.run(running.serve_during(argv))
     cases = Case.of_siblings(without_idle_runs([journal.entries() for journal in running.journals]))
     number_namesakes(cases)
     if status != 0:
-        cases[0].failure = "; ".join(filter(None, [f"the command {_describe_exit(status)}", cases[0].failure]))
+        cases[0].failure = "; ".join(filter(None, [f"the command {describe_exit(status)}", cases[0].failure]))
     require_a_client(cases, "; give the client {url} or {command}, or have it read $MCP_SIMULATOR_URL")
     interruption = None
     if running.serving.has_failed and not any(case.error for case in cases):
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     return conclude(arguments, cases, title, baseline, interruption=interruption) or int(running.serving.has_failed)
 
 
-class _Run:
+class CommandRun:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._tree: CommandTree | None = None
         # The first signal that told this process to end.
@@ -144,7 +144,7 @@ def _fill_in(word: str, url: str) -> list[str]:
     return attach_command(url) if word == "{command}" else [word.replace("{url}", url)]
 
 
-def _describe_exit(status: int) -> str:
+def describe_exit(status: int) -> str:
     if status > 0:
         return f"exited with status {status}"
     with suppress(ValueError):

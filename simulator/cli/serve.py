@@ -5,7 +5,7 @@ import asyncio
 import gc
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from simulator.cli.live_output import LiveOutput
@@ -27,12 +27,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, prepare: Callable[[BoundService], None] = lambda serving: None) -> int:
+    """Serve until told to stop. `prepare` is given the service before it starts."""
     # Imports make many objects and no garbage, so collecting during them is wasted start-up time.
     gc.disable()
     skip_pydantic_plugins(arguments)
     stopping = asyncio.Event()
     serving, output = BoundService(arguments, stopping.set, early=True), LiveOutput()
+    prepare(serving)
     # Everything loaded so far lives until exit, so later garbage collections need not scan it.
     gc.freeze()
     gc.enable()

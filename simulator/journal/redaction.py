@@ -8,7 +8,7 @@ value that MCP itself defines is touched.
 import base64
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
@@ -73,8 +73,13 @@ class _Numbering:
 class Redactor:
     """One journal's. It may be read from several threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_placeholders: bool = False) -> None:
+        """`keeps_placeholders` is for text that may have been redacted before."""
         self.names = _BY_SHAPE_ALONE
+        # A recording is told each value that is hidden, so that it can remove it where it has no name too.
+        self.on_secret: Callable[[str], None] | None = None
+        self.on_credential: Callable[[str, str], None] | None = None
+        self._keeps_placeholders = keeps_placeholders
         self._on_arrival = _Numbering()
         self._on_reading = _Numbering()
         # By kind of entry, as they came and as they are shown. The next are usually the same.
@@ -93,6 +98,9 @@ class Redactor:
         """Replace each credential with a number, so that a reader can still see when a client changed it."""
         if CREDENTIAL_HEADERS.isdisjoint(headers):
             return headers
+        if self.on_credential is not None:
+            for name in CREDENTIAL_HEADERS.intersection(headers):
+                self.on_credential(name, headers[name])
         number = self._on_arrival.number
         return {
             name: f"[redacted {number(value.encode(errors='replace'))}]" if name in CREDENTIAL_HEADERS else value
@@ -113,6 +121,14 @@ class Redactor:
         if "raw" in entry:
             self._redact_raw(entry, message, raw)
         return entry
+
+    def redacted(self, message: Any) -> Any:
+        """Return a redacted copy of a message, or of any other JSON."""
+        return self._value(message, "message", False)
+
+    def placeholder(self, secret: str | float) -> str:
+        number = self._on_reading.number(encode(secret))
+        return f"[redacted {number}]" if isinstance(secret, str) else f"{REDACTED_NUMBER}{number}]"
 
     def _has_clue(self, text: str) -> bool:
         return "@" in text or any(map(text.lower().__contains__, self.names.clues))
@@ -171,8 +187,11 @@ class Redactor:
             return [self._hidden(each) for each in value]
         if value is None or value == "" or isinstance(value, bool):
             return value
-        number = self._on_reading.number(encode(value))
-        return f"[redacted {number}]" if isinstance(value, str) else f"{REDACTED_NUMBER}{number}]"
+        if self._keeps_placeholders and str(value).startswith("[redacted"):
+            return value
+        if self.on_secret is not None:
+            self.on_secret(str(value))
+        return self.placeholder(value)
 
     def _text(self, text: str) -> str:
         """Redact what is named inside text, and leave every other character as it is."""

@@ -56,7 +56,8 @@ class Settings(Model):
     ttl: Duration = Field(0, description="`ttlMs` of cacheable results in the stateless revision.")
     recorded: bool = Field(
         False,
-        description="Whether it stands for a real server. Then nothing is trimmed to fit an older revision.",
+        description="Whether it stands for a real server. Then nothing is trimmed to fit an older revision, and a "
+        "call of a name that it lacks is a miss.",
     )
     unrecorded: Literal["fail", "fake"] = Field(
         "fail", description="What a call that is not among its `results` gets: a loud miss, or made-up data."

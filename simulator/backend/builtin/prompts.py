@@ -24,6 +24,8 @@ def _find(call: Call, offer: Offer, name: str) -> Definition:
 
 def get(call: Call, offer: Offer, revision: Revision) -> Outcome:
     name = required(call.params, "name", str)
+    if offer.sections["prompts"].find(call, name) is None:
+        recorded.refuse_unknown(offer, "prompts", name, optional_object(call.params, "arguments"))
     prompt = _find(call, offer, name)
     arguments = optional_object(call.params, "arguments")
     fill_in = partial(_filled_in, call, name, prompt, revision)

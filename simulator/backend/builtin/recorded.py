@@ -64,9 +64,20 @@ def refuse_miss(offer: Offer, section: str, definition: Definition, name: str, a
     if definition.results is None or offer.settings.unrecorded == "fake":
         return
     if _WRITTEN_ANSWERS.isdisjoint(definition.behaviour):
-        reason = _nearest(offer, section, name, asked)
-        said = f"mcp-simulator has no recorded result for this call of {name[:_MOST_SHOWN_CHARS]}: {reason}"
-        raise RpcError(INTERNAL_ERROR, said, {"reason": reason}, cause="unrecorded")
+        raise _miss(offer, section, name, asked)
+
+
+def refuse_unknown(offer: Offer, section: str, name: str, asked: Any) -> None:
+    """Raise RpcError for a name that a recording never had. Only the real server could say what that gets."""
+    settings = offer.settings
+    if settings.recorded and settings.unrecorded == "fail" and name not in offer.sections[section].edit_counts:
+        raise _miss(offer, section, name, asked)
+
+
+def _miss(offer: Offer, section: str, name: str, asked: Any) -> RpcError:
+    reason = _nearest(offer, section, name, asked)
+    said = f"mcp-simulator has no recorded result for this call of {name[:_MOST_SHOWN_CHARS]}: {reason}"
+    return RpcError(INTERNAL_ERROR, said, {"reason": reason}, cause="unrecorded")
 
 
 def _nearest(offer: Offer, section: str, name: str, asked: Any) -> str:

@@ -37,7 +37,11 @@ def read(call: Call, offer: Offer, revision: Revision) -> Outcome:
         if match := recorded.find(call, position.definition, uri, uri):
             make_up = partial(_contents, call, offer, uri, match.definition, {})
             return recorded.answer(call, match, partial(_recorded_result, uri, match.definition), make_up)
-    resource, variables = find(call, offer, uri, revision)
+    try:
+        resource, variables = find(call, offer, uri, revision)
+    except RpcError:
+        recorded.refuse_unknown(offer, "resources", uri, uri)
+        raise
     recorded.refuse_miss(offer, "resources", resource, uri, uri)
     return after_steps(resource, variables, lambda: _contents(call, offer, uri, resource, variables))
 

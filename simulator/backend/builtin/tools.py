@@ -24,6 +24,7 @@ def call_tool(call: Call, offer: Offer, revision: Revision) -> Outcome:
     arguments = optional_object(call.params, "arguments")
     tool = offer.sections["tools"].find(call, name)
     if tool is None:
+        recorded.refuse_unknown(offer, "tools", name, arguments)
         raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}", cause="unknown_tool")
     if tool.results is not None:
         # Before validation: the real server has already had its say on these arguments.
