@@ -23,6 +23,7 @@ from simulator.protocol.jsonrpc import Json
 
 _LINE_START = b'{"seq":'
 _NOT_AN_ENTRY = "is not a journal: {} is not an entry with seq, time, kind, server"
+_NUMBERS = (float, int)
 _STARTS = (Start.kind, Truncated.kind)
 
 
@@ -94,11 +95,13 @@ def _flaw(entry: Any) -> str | None:
         return _NOT_AN_ENTRY
     if "format" in entry and isinstance(entry["format"], int) and "seq" in entry and entry["format"] > FORMAT:
         return f"has format {entry['format']}, and this release reads up to {FORMAT}; upgrade mcp-simulator"
-    field = entry.get
-    has_position = type(field("seq")) is int and type(field("time")) in (float, int)
-    if not has_position or type(field("kind")) is not str or type(field("server")) is not str:
+    try:
+        has_position = type(entry["seq"]) is int and type(entry["time"]) in _NUMBERS
+        if not (has_position and type(entry["kind"]) is type(entry["server"]) is str):
+            return _NOT_AN_ENTRY
+    except KeyError:
         return _NOT_AN_ENTRY
-    return None if type(field("pid", 0)) is int else "is damaged: the pid at {} is not a number"
+    return None if type(entry.get("pid", 0)) is int else "is damaged: the pid at {} is not a number"
 
 
 def _split_into_runs(unit: str, values: Iterable[tuple[int, Any]]) -> list[list[Json]]:

@@ -68,9 +68,9 @@ class Description:
 
 
 def describe(entry: Entry) -> Description:
-    if isinstance(entry, Sent):
+    if type(entry) is Sent:
         return _describe_sent(entry)
-    if isinstance(entry, Received):
+    if type(entry) is Received:
         return Description("->", _message_label(entry) if entry.type else _request_label(entry), "cyan")
     match entry:
         case Execution():
@@ -212,7 +212,7 @@ def _result_words(result: Any) -> tuple[str, str]:
         if key in result and isinstance(items := result[key], list):
             names = _shorten(", ".join(str(item.get("name")) for item in items[:6] if isinstance(item, dict)), 80)
             return f"{len(items)} {key}:", names + (" (more)" if "nextCursor" in result else "")
-    blocks = result.get("content", result.get("contents"))
+    blocks = result["content"] if "content" in result else result.get("contents")
     text = blocks[0].get("text") if isinstance(blocks, list) and blocks and isinstance(blocks[0], dict) else None
     return "tool error" if result.get("isError") else "ok", _shorten(text) if text else ""
 

@@ -120,16 +120,25 @@ class JournalIndex:
         self.last_seq, self.end_time, self._users = entry.seq, entry.time, None
         if entry.transport not in self.transports and entry.transport is not None:
             self.transports.append(entry.transport)
-        exchange, outcomes = self._exchanges_by_number.get(entry.exchange), self._outcomes
+        # Nearly all of a long journal is of these three kinds, and `match` is slow.
+        if type(entry) is Received:
+            self._add_exchange(entry)
+            return
+        exchange = self._exchanges_by_number.get(entry.exchange)
+        if type(entry) is Sent:
+            self._outcomes.note_sent(entry, exchange)
+            if entry.is_fault or entry.type == "request":
+                self._add_unusual_sent(entry)
+        elif type(entry) is Execution and exchange is not None:
+            exchange.execution = entry
+        else:
+            self._add_event(entry, exchange)
+
+    def _add_event(self, entry: Entry, exchange: ExchangeRecord | None) -> None:
+        outcomes = self._outcomes
         match entry:
-            case Sent():
-                outcomes.note_sent(entry, exchange)
-                if entry.is_fault or entry.type == "request":
-                    self._add_unusual_sent(entry)
-            case Received() | TurnedAway():
+            case TurnedAway():
                 self._add_exchange(entry)
-            case Execution() if exchange is not None:
-                exchange.execution = entry
             case StepEffect():
                 if entry.changed is not None:
                     self.changes.append(entry)
