@@ -38,8 +38,9 @@ UPSTREAM_SESSIONS = 1_000
 UPSTREAM_MESSAGE_BYTES = 32 * MIB
 # The pages of one list that are read, where a profile edits that list.
 UPSTREAM_PAGES = 1_000
-# How long a stdio launch whose stdin has closed waits for the upstream's last replies.
-UPSTREAM_FINISH_SECONDS = 5
+# How long a stdio launch whose stdin has closed waits for the upstream's last replies. It is less than the time for
+# which a client may leave a process running, or this wait would be held against the client.
+UPSTREAM_FINISH_SECONDS = 4
 
 REPLAY_EVENTS = 1_000
 REPLAY_BYTES = 4 * MIB

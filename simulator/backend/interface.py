@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from simulator.journal.entries import UpstreamEventName
 from simulator.keyed import Keyed
+from simulator.output.wire import Ending
 from simulator.profile.definitions import Edits
 from simulator.profile.profile import Profile
 from simulator.profile.settings import Settings
@@ -95,6 +96,18 @@ class Reply:
         return replace(self, message=message)
 
 
+class Cut(NamedTuple):
+    """How an upstream ended a response that had no reply in it yet."""
+
+    cause: str
+    ending: Ending
+    # Whether it had sent the head of an event stream.
+    was_streaming: bool = False
+
+    def __str__(self) -> str:
+        return self.cause
+
+
 @dataclass(slots=True)
 class RelayedReply(Reply):
     """What an upstream answered, or what stands for its failure to."""
@@ -104,8 +117,8 @@ class RelayedReply(Reply):
     headers: dict[str, str] = field(default_factory=dict)
     # True for anything but a well-formed result. The journal marks it as the upstream's.
     is_mishap: bool = False
-    # Set, to the cause, if the upstream ended the connection instead. A client that has one of its own sees the same.
-    cut: str | None = None
+    # Set if the upstream ended its response instead. A client that has one of its own sees the same.
+    cut: Cut | None = None
 
     def _with_message(self, message: Json) -> "Reply":
         return replace(self, message=message, encoded=None)

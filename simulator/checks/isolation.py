@@ -97,9 +97,7 @@ def _judge_borrowed_terms(
         named = exchange.headers.get(VERSION_HEADER)
         if named not in (None, version) and (lender := find_lender(exchange, named, has_version(named))):
             yield left_to("sends-protocol-version", f"sent {exchange} in the revision of {lender}", exchange)
-    unservable = [
-        each for each in conversation.work if each.method in unadvertised or (each.refusal and each.calls_unknown_tool)
-    ]
+    unservable = [each for each in conversation.work if each.method in unadvertised or _lacks_its_tool(each)]
     left_over = left_over_requests(index, conversation) if unservable else set()
     for request in unservable:
         is_unknown_tool = request.calls_unknown_tool and request.name not in conversation.tools
@@ -114,6 +112,11 @@ def _judge_borrowed_terms(
             message = f"sent {request} in {conversation}, though only {lender} had listed that tool"
             evidence = (conversation.initialize, request, request.answer)
             yield Finding("warn", message, evidence, _LISTING_SECTION)
+
+
+def _lacks_its_tool(request: ExchangeRecord) -> bool:
+    """Return whether the client was told so. Many real servers say it in a result."""
+    return request.calls_unknown_tool and bool(request.refusal or (request.result or {}).get("isError"))
 
 
 def _has_tool(request: ExchangeRecord) -> Callable[[ConversationRecord], object]:

@@ -89,8 +89,8 @@ def _lists_sent_before(
 
 
 def _is_refused_for_headers(request: ExchangeRecord) -> bool:
-    """Return whether the correct server refused it, and no rule, for a header that does not match its body."""
-    return request.refusal is not None and not request.refusal.is_fault and request.error.get("code") == HEADER_MISMATCH
+    """Return whether a server refused it, and no rule, for a header that does not match its body."""
+    return request.refusal is not None and request.refusal.rule is None and request.error.get("code") == HEADER_MISMATCH
 
 
 def _mirrors_an_argument(request: ExchangeRecord) -> bool:

@@ -67,6 +67,8 @@ class Delivery:
 
     def _send_as_planned(self, exchange: Exchange, reply: Reply) -> None:
         is_withheld = exchange.plan.is_withheld or exchange.phase == "cancelled"
+        if is_withheld and isinstance(reply, RelayedReply):
+            relayed.note_hidden_mishap(exchange, reply, self._journal)
         if is_withheld or (
             isinstance(reply, RelayedReply) and not relayed.prepare_response(exchange, reply, self._journal)
         ):

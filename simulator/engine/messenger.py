@@ -12,7 +12,7 @@ from simulator.journal.store import Journal
 from simulator.output.channel import Channel
 from simulator.output.framing import Framing
 from simulator.output.outgoing import Outgoing
-from simulator.protocol.jsonrpc import Json, encode
+from simulator.protocol.jsonrpc import Json, Verbatim, encode
 from simulator.protocol.methods import subject_of
 
 
@@ -43,7 +43,7 @@ class Messenger:
         """Make the payload of a message, which sets off rules. `cause` is the context of the steps that send it."""
         chain = cause.chain if cause else None
         return ServerMessage(
-            encode(message),
+            message.data if isinstance(message, Verbatim) else encode(message),
             origin,
             rule,
             framing,
@@ -92,7 +92,7 @@ class Messenger:
         if peer.waiting is None:
             peer.waiting = deque()
         # A correct server's notice that something has changed says nothing new the second time.
-        if out.rule is None and any(each.payload == out.payload for each in peer.waiting):
+        if out.rule is None and _is_notice_of_change(out) and any(each.payload == out.payload for each in peer.waiting):
             return None
         if peer.can_hold_more:
             peer.waiting.append(out)
@@ -103,6 +103,11 @@ class Messenger:
     def record_unsent(self, out: Outgoing, reason: str) -> None:
         if out.is_journalled:
             self._journal.write(Unsent(channel="events", reason=reason), out.origin, out.rule, out.payload)
+
+
+def _is_notice_of_change(out: Outgoing) -> bool:
+    method = _method_of(out.message) if isinstance(out, ServerMessage) else None
+    return method is not None and method.endswith(("/list_changed", "/updated"))
 
 
 def _method_of(message: object) -> str | None:

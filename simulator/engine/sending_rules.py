@@ -73,7 +73,7 @@ class SendingRules:
         if departure.rule is None:
             return out
         out = replace(out, rule=departure.rule, framing=framing or out.framing, is_journalled=True)
-        is_patched = departure.patched is not None and (payload := encode(departure.patched)) != out.payload
+        is_patched = departure.patched is not None and (payload := encode(departure.patched)) != encode(out.message)
         if is_patched:
             out.original = out.original or out.message
             out.message, out.payload = departure.patched, payload

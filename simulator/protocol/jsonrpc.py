@@ -44,6 +44,22 @@ class RpcError(Exception):
         return body
 
 
+class Verbatim(dict[str, Any]):
+    """A message that keeps the bytes that it came in. Never edit one in place; a copy is a plain dict."""
+
+    __slots__ = ("data",)
+    data: bytes
+
+    @classmethod
+    def of(cls, message: Json, data: bytes) -> Json:
+        """Return the plain message if the bytes have a line break, which would end it on stdio."""
+        if b"\n" in data or b"\r" in data:
+            return message
+        verbatim = cls(message)
+        verbatim.data = data
+        return verbatim
+
+
 def encode(value: Any) -> bytes:
     return to_json(value, inf_nan_mode="null")
 

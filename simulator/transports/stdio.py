@@ -135,7 +135,9 @@ class Launch:
 
     def _let_upstream_finish(self) -> Work[None]:
         """Wait a while for the replies that are on their way, which the upstream alone would have written too."""
-        for _ in range(limits.UPSTREAM_FINISH_SECONDS * SECOND // _POLL):
+        now = self._engine.scheduler.now
+        deadline = now() + limits.UPSTREAM_FINISH_SECONDS * SECOND
+        while now() < deadline:
             if not any(each.phase == "working" for each in self._engine.pending.of_client(self._process)):
                 return
             yield Pause(duration=_POLL)

@@ -245,3 +245,48 @@ def test_an_endless_line_ends_the_session_and_names_the_limit(monkeypatch):
     bench.processes[0].listener.stdout(b"x" * 1001)
     bench.settle()
     assert ("limit of 1,000 bytes" in call.error["message"], bench.processes[0].is_ended) == (True, True)
+
+
+@on_every_transport
+def test_a_notification_or_a_question_keeps_its_bytes(transport):
+    bench, client = paused(transport)
+    log = rb'{"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": ["\ud83d", 0.10, 1e400]}}'
+    question = rb'{"method": "sampling/createMessage", "id": 1, "params": {"text": "\ud83d"}, "jsonrpc": "2.0"}'
+    bench.say(log, question)
+    assert [any(each in wire.body for wire in client.wires) for each in (log, question)] == [True, True]
+
+
+def test_equal_log_lines_all_wait_for_the_event_stream():
+    bench, client = paused("http")
+    client.events.hang_up()
+    bench.say(*[{"method": "notifications/message", "params": {"level": "info", "data": "tick"}}] * 3)
+    client.open_events()
+    assert len(client.received("notifications/message")) == 3
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_a_client_that_falls_back_from_a_probe_has_one_process(transport):
+    bench = UpstreamBench(behind={"server": {"versions": "handshake"}})
+    client = bench.client(transport, STATELESS)
+    assert client.request("server/discover").error
+    client.revision = LATEST
+    assert client.connect().call("echo", text="a").text == "a"
+    [process] = bench.processes
+    assert process.methods[:2] == ["server/discover", "initialize"]
+    process.listener.exited(1)
+    bench.settle()
+    assert bench.journal(kind="upstream", event="exited")[0]["session"] == 1
+
+
+def test_a_process_that_serves_stateless_clients_stays_theirs():
+    bench = UpstreamBench()
+    bench.client("http", STATELESS).request("server/discover")
+    bench.connect()
+    assert [each.methods[0] for each in bench.processes] == ["server/discover", "initialize"]
+
+
+def test_a_refusal_behind_a_lost_reply_is_journalled():
+    bench, client = paused("http", "lost-reply:silent")
+    bench.say({"id": client.call("create_order").id, "error": {"code": -32000, "message": "read-only disk"}})
+    [entry] = bench.journal(upstream=True)
+    assert ("read-only disk" in entry["detail"], bench.executions("create_order")) == (True, 0)

@@ -92,6 +92,14 @@ def test_a_stateless_call_from_stdio_gets_the_headers_that_http_needs():
         assert real.journal(kind="received")[0].headers["mcp-name"] == "echo"
 
 
+def test_a_missing_header_is_held_against_the_client_though_it_is_the_upstream_that_refuses():
+    meta = {f"{META}protocolVersion": STATELESS, f"{META}clientCapabilities": {}}
+    with chain() as (_, proxy, client):
+        assert client.ask(message("tools/list", {"_meta": meta}), mcp_protocol_version=STATELESS).status == 400
+    assert proxy.journal(kind="sent")[0].upstream
+    assert [each["verdict"] for each in proxy.verdicts() if each["check"] == "mirrors-headers"] == ["fail"]
+
+
 def test_an_expiry_in_front_ends_the_session_behind():
     with chain(front="session-expiry") as (real, _, client):
         client.initialize()

@@ -3,9 +3,11 @@
 from urllib.parse import urljoin, urlsplit
 
 from simulator import limits
+from simulator.backend.interface import Cut
 from simulator.backend.upstream.headers import has_credentials
 from simulator.backend.upstream.link import Response
 from simulator.backend.upstream.network import Network
+from simulator.output.wire import Ending
 from simulator.protocol.sse import Event, EventParser
 
 _MOST_REDIRECTS = 3
@@ -44,11 +46,11 @@ class HttpCall:
     def on_event(self, event: Event) -> None:
         """Take an event, which may have no data."""
 
-    def on_stream_end(self, cause: str | None) -> None:
+    def on_stream_end(self, cause: str | None, ending: Ending) -> None:
         """Learn that the stream has ended: properly, or for that cause."""
 
-    def on_failure(self, cause: str, *, is_cut: bool) -> None:
-        """Learn that there is no usable response. `is_cut` says that the upstream ended the connection."""
+    def on_failure(self, cause: str | Cut) -> None:
+        """Learn that there is no usable response."""
 
     def hang_up(self) -> None:
         if not self.is_over:
@@ -67,7 +69,7 @@ class HttpCall:
         if self._size > limits.UPSTREAM_MESSAGE_BYTES and not self.is_over:
             self.hang_up()
             cause = f"it sent a message past the simulator's limit of {limits.UPSTREAM_MESSAGE_BYTES:,} bytes"
-            self.on_failure(cause, is_cut=False)
+            self.on_failure(cause)
         elif self._events is None:
             self._parts.append(data)
         else:
@@ -87,16 +89,16 @@ class HttpCall:
             self.response.body = b"".join(self._parts)
             self.on_response(self.response)
         else:
-            self.on_stream_end(None)
+            self.on_stream_end(None, "end")
 
-    def failed(self, cause: str, *, was_connected: bool) -> None:
+    def failed(self, cause: str, ending: Ending | None) -> None:
         if self.is_over:
             return
         self.is_over = True
         if self._events is None:
-            self.on_failure(cause, is_cut=was_connected)
+            self.on_failure(cause if ending is None else Cut(cause, ending))
         else:
-            self.on_stream_end(cause)
+            self.on_stream_end(cause, ending or "fin")
 
     def _redirect(self, location: str) -> None:
         """Follow a redirect only within the origin, and with nothing that could be a credential.
@@ -112,4 +114,4 @@ class HttpCall:
             return
         self.is_over = True
         place = location.partition("?")[0]
-        self.on_failure(f"it redirects to {place:.200}, which is not followed; give that as the upstream", is_cut=False)
+        self.on_failure(f"it redirects to {place:.200}, which is not followed; give that as the upstream")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from simulator.backend.interface import Inbound, Mishaps, Reply
+from simulator.backend.interface import Cut, Inbound, Mishaps, Reply
 from simulator.protocol.jsonrpc import Json
 
 
@@ -42,8 +42,8 @@ class LinkListener(Protocol):
     def responded(self, to: Outbound, response: Response) -> None:
         """Take an HTTP response that is all the answer that a message will get."""
 
-    def failed(self, sent: Outbound, cause: str, *, is_cut: bool = False) -> None:
-        """Learn that a message will get no answer. `is_cut` says that the upstream had it, and ended the connection."""
+    def failed(self, sent: Outbound, cause: str | Cut) -> None:
+        """Learn that a message will get no answer. A `Cut` says that the upstream had it, and ended its response."""
 
     def lost(self, cause: str) -> None:
         """Learn that the upstream's session is over."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from simulator.output.wire import Ending
+
 
 class ProcessListener(Protocol):
     def stdout(self, data: bytes) -> None: ...
@@ -33,7 +35,8 @@ class ResponseListener(Protocol):
 
     def end(self) -> None: ...
 
-    def failed(self, cause: str, *, was_connected: bool) -> None: ...
+    def failed(self, cause: str, ending: Ending | None) -> None:
+        """Learn that the response will not be whole. `ending` is None if there never was a connection."""
 
 
 class Network(Protocol):

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from simulator import limits
-from simulator.backend.interface import Events, Inbound, RelayedReply, Reply
+from simulator.backend.interface import Cut, Events, Inbound, RelayedReply, Reply
 from simulator.backend.upstream import replies
 from simulator.backend.upstream.link import Link, Outbound, Response
 from simulator.backend.upstream.network import Network
 from simulator.backend.upstream.process_link import ProcessLink
 from simulator.backend.upstream.url_link import UrlLink
-from simulator.protocol.jsonrpc import Json, decode, encode, flaw, is_id, notification
+from simulator.protocol.jsonrpc import Json, Verbatim, decode, encode, flaw, is_id, notification
 from simulator.protocol.methods import is_safe_to_repeat
 from simulator.protocol.stateless import SUBSCRIPTION_ID, meta_of
 
@@ -34,12 +34,22 @@ class Relay:
         self._tools = tools
         self._is_shared = is_shared
         self._is_closed = False
+        self._has_served_statelessly = False
         # By the id that the upstream saw. An abandoned request stays, since its reply may yet come.
         self._awaited: dict[Any, Outbound] = {}
         self._abandoned: dict[Any, Outbound] = {}
         self._by_token: dict[Any, Outbound] = {}
         url = network.url
         self._link: Link = ProcessLink(network, self) if url is None else UrlLink(network, url, self, tools)
+
+    @property
+    def is_spare(self) -> bool:
+        """Whether it is a process that no one is using, as after it has refused a probe."""
+        return isinstance(self._link, ProcessLink) and not (self._has_served_statelessly or self._awaited)
+
+    def hand_over(self, events: Events) -> None:
+        """Make a spare link a session's own."""
+        self._events, self.mishaps, self._is_shared = events, events.mishaps, False
 
     def send(self, inbound: Inbound, on_reply: Callable[[Inbound, Reply], None]) -> None:
         message = inbound.message
@@ -100,9 +110,9 @@ class Relay:
             what = to.inbound.method or "a response"
             self.mishaps.note("refused", f"it answered {what} with HTTP {response.status}", to.inbound)
 
-    def failed(self, sent: Outbound, cause: str, *, is_cut: bool = False) -> None:
+    def failed(self, sent: Outbound, cause: str | Cut) -> None:
         if sent.inbound.is_request:
-            self._reply(sent, replies.of_failure(sent.inbound, cause, is_cut=is_cut))
+            self._reply(sent, replies.of_failure(sent.inbound, cause))
         else:
             self.mishaps.note(
                 "failed", f"{sent.inbound.method or 'a response'} was not delivered: {cause}", sent.inbound
@@ -144,7 +154,7 @@ class Relay:
 
     def _take(self, message: Json, data: bytes, on: Outbound | None, headers: dict[str, str] | None) -> None:
         if "method" in message and flaw(message) is None:
-            self._pass_to_client(message, on)
+            self._pass_to_client(Verbatim.of(message, data), on)
             return
         reply_id = message.get("id") if "method" not in message and is_id(message.get("id")) else None
         if (sent := self._awaited.get(reply_id) or self._abandoned.get(reply_id)) is None:
@@ -160,12 +170,13 @@ class Relay:
             return
         to.is_answered = True
         self._forget(to)
-        if isinstance(reply.message, dict) and isinstance(result := reply.message.get("result"), dict):
+        if (result := reply.result) is not None and reply.refused is None:
             self._learn(to.inbound, result)
         if not to.is_abandoned:
             to.on_reply(to.inbound, reply)
 
     def _learn(self, request: Inbound, result: Json) -> None:
+        self._has_served_statelessly |= request.era == "stateless"
         if request.method == "tools/call":
             if result.get("resultType") != "input_required":
                 tool = self._tools.get(str(request.params.get("name")))

@@ -1,8 +1,9 @@
 """Makes a client's reply of what the upstream answered, or failed to, in a form that the client's transport has."""
 
+import re
 from typing import Any
 
-from simulator.backend.interface import Inbound, RelayedReply, error_reply
+from simulator.backend.interface import Cut, Inbound, RelayedReply, error_reply
 from simulator.backend.upstream import headers as header_rules
 from simulator.backend.upstream.link import Outbound, Response
 from simulator.protocol.jsonrpc import (
@@ -18,6 +19,8 @@ from simulator.protocol.jsonrpc import (
 )
 
 _BAD_REQUESTS = (HEADER_MISMATCH, MISSING_CLIENT_CAPABILITY, UNSUPPORTED_VERSION)
+# How the SDKs say it. The spec gives it no error code of its own.
+_UNKNOWN_TOOL = r"(MCP error -\d+: )?(unknown tool:? '?{0}'?|tool '?{0}'? not found(: tool not found)?)\.?"
 
 
 def of_message(to: Outbound, message: Json, data: bytes | None, headers: dict[str, str] | None) -> RelayedReply:
@@ -32,6 +35,8 @@ def of_message(to: Outbound, message: Json, data: bytes | None, headers: dict[st
         reply.headers = header_rules.for_client(headers)
     elif request.era == "stateless" and isinstance(error := message.get("error"), dict):
         reply.status = _stateless_status(request.method, error.get("code"))
+    if request.method == "tools/call" and _says_tool_is_unknown(message, request.params.get("name")):
+        reply.refused = "unknown_tool"
     return reply
 
 
@@ -60,10 +65,18 @@ def of_response(to: Outbound, response: Response) -> RelayedReply:
     return reply
 
 
-def of_failure(request: Inbound, cause: str, *, is_cut: bool = False) -> RelayedReply:
+def of_failure(request: Inbound, cause: str | Cut) -> RelayedReply:
     error = RpcError(INTERNAL_ERROR, f"The upstream server failed, with no rule to blame: {cause}")
     message = error_reply(request.message["id"], error).message
-    return RelayedReply(message, 502, is_mishap=True, cut=cause if is_cut else None)
+    return RelayedReply(message, 502, is_mishap=True, cut=cause if isinstance(cause, Cut) else None)
+
+
+def _says_tool_is_unknown(response: Json, name: Any) -> bool:
+    match response:
+        case {"error": {"message": str(text)}} | {"result": {"isError": True, "content": [{"text": str(text)}]}}:
+            is_named = isinstance(name, str) and name in text
+            return is_named and bool(re.fullmatch(_UNKNOWN_TOOL.format(re.escape(name)), text.replace('"', "'"), re.I))
+    return False
 
 
 def _stateless_status(method: str | None, code: Any) -> int:

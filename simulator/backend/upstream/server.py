@@ -19,11 +19,15 @@ class UpstreamServer:
         # What the upstream has listed, by name.
         self.tools: dict[str, Json] = {}
         self.open_links = 0
+        self.shared: UpstreamConversation | None = None
         # The params of the latest `initialize`.
         self.introduction: Json = {"capabilities": {}, "clientInfo": {"name": "mcp-simulator", "version": __version__}}
 
     def open(self, client: ClientInfo, events: Events) -> "UpstreamConversation":
-        return UpstreamConversation(self, events, is_shared=client.session_number is None)
+        conversation = UpstreamConversation(self, events, is_shared=client.session_number is None)
+        if client.session_number is None:
+            self.shared = conversation
+        return conversation
 
 
 class UpstreamConversation:
@@ -64,11 +68,20 @@ class UpstreamConversation:
         for relay in relays.values():
             relay.close()
 
+    def give_up_spare_relay(self) -> Relay | None:
+        relay = self._relays.get(False)
+        return self._relays.pop(False) if relay is not None and relay.is_spare else None
+
     def _open_relay(self, first: Inbound, needs_handshake: bool) -> Relay | None:
         """Open the link for a message. If that cannot be done, answer the message and return None."""
         server = self._server
         if first.method == CANCELLED:
             return None
+        # A client that falls back from a probe does so with the same process. A second might find its files locked.
+        if first.method == "initialize" and server.shared and (spare := server.shared.give_up_spare_relay()):
+            spare.hand_over(self._events)
+            self._relays[needs_handshake] = spare
+            return spare
         is_command = server.network.url is None
         limit, what = (limits.UPSTREAM_PROCESSES, "processes") if is_command else (limits.UPSTREAM_SESSIONS, "sessions")
         if server.open_links >= limit:

@@ -1,18 +1,15 @@
-"""A link over Streamable HTTP, in either era.
+"""A link over Streamable HTTP, in either era."""
 
-The simulator acknowledges a client's notification at once, so the client's next message could overtake it on the way
-to the upstream. Messages therefore wait until the one before them, unless it is an ordinary request, is acknowledged.
-"""
-
-from collections import deque
 from collections.abc import Callable
 
-from simulator import limits
+from simulator.backend.interface import Cut
 from simulator.backend.upstream import headers as header_rules
 from simulator.backend.upstream.headers import SESSION
 from simulator.backend.upstream.http_call import HttpCall
 from simulator.backend.upstream.link import LinkListener, Outbound, Response
 from simulator.backend.upstream.network import Network
+from simulator.backend.upstream.post_queue import PostQueue
+from simulator.output.wire import Ending
 from simulator.profile.values import MILLISECOND, SECOND
 from simulator.protocol.jsonrpc import Json
 from simulator.protocol.sse import Event
@@ -37,51 +34,30 @@ class StreamableLink:
         self._tools = tools
         # Those of the latest POST, for the requests that no client's message stands behind.
         self._latest_headers: dict[str, str] = {}
-        self._unacknowledged: Outbound | None = None
-        self._waiting: deque[Outbound] = deque()
-        self._waiting_bytes = 0
+        self.queue = PostQueue(self._post, listener)
         self._events = _Position(None)
         self._wants_events = False
 
     def send(self, outbound: Outbound) -> None:
-        if self._unacknowledged is None:
-            self._post(outbound)
-        elif self._waiting_bytes > limits.UNREAD_BYTES:
-            self.listener.failed(outbound, "it has yet to acknowledge an earlier message, and too much is waiting")
-        else:
-            self._waiting.append(outbound)
-            self._waiting_bytes += len(outbound.data)
+        self.queue.send(outbound)
 
     def abandon(self, request: Outbound) -> None:
         if (call := self.open_calls.pop(request, None)) is not None:
             call.hang_up()
-        self.acknowledged(request)
+        self.queue.acknowledged(request)
 
     def close(self) -> None:
         self.is_closed = True
+        self.queue.take_waiting()
         calls, self.open_calls = self.open_calls, {}
         for call in calls.values():
             call.hang_up()
         if self.session_id is not None:
             HttpCall(self.network, "DELETE", self.url, self.plain_headers())
 
-    def take_waiting(self) -> list[Outbound]:
-        waiting, self._waiting = self._waiting, deque()
-        return list(waiting)
-
     def plain_headers(self) -> dict[str, str]:
         headers = header_rules.without_message(self._latest_headers)
         return headers | ({SESSION: self.session_id} if self.session_id else {})
-
-    def acknowledged(self, outbound: Outbound) -> None:
-        """Send what was waiting for this message to be acknowledged."""
-        if outbound is not self._unacknowledged:
-            return
-        self._unacknowledged = None
-        while self._waiting and self._unacknowledged is None and not self.is_closed:
-            self._waiting_bytes -= len((following := self._waiting.popleft()).data)
-            if not following.is_abandoned:
-                self._post(following)
 
     def accepted(self, outbound: Outbound, headers: dict[str, str]) -> None:
         """Learn that the upstream has taken a POST."""
@@ -112,9 +88,6 @@ class StreamableLink:
         self._wants_events = True
 
     def _post(self, outbound: Outbound) -> None:
-        inbound = outbound.inbound
-        if not inbound.is_request or inbound.method == "initialize":
-            self._unacknowledged = outbound
         self._latest_headers = headers = header_rules.for_post(outbound, self.version, self._tools)
         if self.session_id is not None:
             headers = headers | {SESSION: self.session_id}
@@ -173,22 +146,22 @@ class _Post(_Stream):
             self._link.listener.responded(self._outbound, response)
         else:
             self._link.refused(self._outbound, response)
-        self._link.acknowledged(self._outbound)
+        self._link.queue.acknowledged(self._outbound)
 
     def on_stream(self) -> None:
         self._link.accepted(self._outbound, self.response.headers)
         if not self._outbound.inbound.is_request:
-            self._link.acknowledged(self._outbound)
+            self._link.queue.acknowledged(self._outbound)
 
     def on_event(self, event: Event) -> None:
         was_answered = self._outbound.is_answered
         super().on_event(event)
         if self._outbound.is_answered and not was_answered:
-            self._link.acknowledged(self._outbound)
+            self._link.queue.acknowledged(self._outbound)
             # The stream should end now. One that does not would hold a connection for every call.
             self._link.listener.mishaps.later(SECOND, lambda: self._link.abandon(self._outbound))
 
-    def on_stream_end(self, cause: str | None) -> None:
+    def on_stream_end(self, cause: str | None, ending: Ending) -> None:
         self._forget()
         link, request = self._link, self._outbound
         if request.is_answered or not request.inbound.is_request:
@@ -199,12 +172,12 @@ class _Post(_Stream):
             link.listener.mishaps.note("cut", f"{what}; the simulator resumes it", request.inbound)
             link.resume_later(self._position)
         else:
-            self.on_failure(what, is_cut=True)
+            self.on_failure(Cut(what, ending, was_streaming=True))
 
-    def on_failure(self, cause: str, *, is_cut: bool) -> None:
+    def on_failure(self, cause: str | Cut) -> None:
         self._forget()
-        self._link.listener.failed(self._outbound, cause, is_cut=is_cut)
-        self._link.acknowledged(self._outbound)
+        self._link.listener.failed(self._outbound, cause)
+        self._link.queue.acknowledged(self._outbound)
 
 
 class _Events(_Stream):
@@ -213,7 +186,7 @@ class _Events(_Stream):
     def on_stream(self) -> None:
         self._position.has_opened = True
 
-    def on_stream_end(self, cause: str | None) -> None:
+    def on_stream_end(self, cause: str | None, ending: Ending) -> None:
         self._forget()
         self._link.listener.mishaps.cut_event_stream(is_clean=cause is None)
         self._link.resume_later(self._position)
@@ -230,7 +203,7 @@ class _Events(_Stream):
             self._position.event_id = None
             self._link.retry_events_after_next_post()
 
-    def on_failure(self, cause: str, *, is_cut: bool) -> None:
+    def on_failure(self, cause: str | Cut) -> None:
         self._forget()
         self._link.listener.mishaps.note("failed", f"its event stream cannot be opened: {cause}")
         self._link.retry_events_after_next_post()

@@ -6,6 +6,8 @@ from simulator.backend.upstream.network import Network
 from simulator.backend.upstream.streamable_link import StreamableLink
 from simulator.protocol.jsonrpc import Json, decode, type_of
 
+_WRONG_TRANSPORT = (400, 404, 405)
+
 
 class UrlLink:
     def __init__(self, network: Network, url: str, listener: LinkListener, tools: dict[str, Json]) -> None:
@@ -32,29 +34,29 @@ class UrlLink:
     def _fall_back(self, initialize: Outbound, refusal: Response) -> bool:
         """Try HTTP+SSE if the refusal suggests it, and return whether that is under way."""
         streamable = self._streamable
-        if refusal.status not in (400, 404, 405) or streamable.session_id is not None or _answers(refusal, initialize):
+        if refusal.status not in _WRONG_TRANSPORT or streamable.session_id is not None or _is_streamables(refusal):
             return False
 
-        def on_opening(is_legacy: bool) -> None:
-            if not is_legacy:
-                self._link = streamable
-                streamable.listener.responded(initialize, refusal)
-                for outbound in legacy.take_waiting()[1:]:
-                    streamable.send(outbound)
+        def on_unopened(response: Response | None) -> None:
+            self._link = streamable
+            # A 401 or a 503 for the GET says more than the 405 that any such server has for the POST.
+            if response is None or response.status < 400 or response.status in _WRONG_TRANSPORT:
+                response = refusal
+            streamable.listener.responded(initialize, response)
+            for outbound in legacy.queue.take_waiting():
+                streamable.send(outbound)
 
         self._link = legacy = LegacyLink(
-            streamable.network, streamable.url, streamable.listener, on_opening, initialize
+            streamable.network, streamable.url, streamable.listener, on_unopened, initialize
         )
-        for outbound in streamable.take_waiting():
+        for outbound in streamable.queue.take_waiting():
             legacy.send(outbound)
         return True
 
 
-def _answers(refusal: Response, request: Outbound) -> bool:
-    """Return whether the refusal is a JSON-RPC reply to the request, which only a Streamable HTTP server would give."""
+def _is_streamables(refusal: Response) -> bool:
+    """Return whether the refusal is a 400 in JSON-RPC. Its server may hold a GET open and name no endpoint."""
     try:
-        message = decode(refusal.body)
+        return refusal.status == 400 and type_of(decode(refusal.body)) == "response"
     except ValueError:
         return False
-    is_response = type_of(message) == "response" and message.get("id") == request.message["id"]
-    return is_response and refusal.status == 400

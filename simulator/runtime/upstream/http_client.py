@@ -15,6 +15,7 @@ import httptools
 
 from simulator import limits
 from simulator.backend.upstream.network import ResponseListener
+from simulator.output.wire import Ending
 from simulator.runtime import real_time
 
 # A server closes an idle connection after a few seconds. A request that crossed that would be a fault of our making.
@@ -92,7 +93,7 @@ class HttpClient:
             )
         except OSError as error:
             cause = f"cannot connect to {self._authority}: {error.strerror or error or type(error).__name__}"
-            request.deliver(partial(request.listener.failed, cause, was_connected=False))
+            request.deliver(partial(request.listener.failed, cause, None))
         else:
             connection.carry(request)
 
@@ -151,10 +152,10 @@ class _Connection(asyncio.Protocol):
         ends_body = (
             self._has_head and exc is None and not self._headers.keys() & {"content-length", "transfer-encoding"}
         )
-        if not ends_body:
-            self._fail(
-                "it reset the connection" if isinstance(exc, ConnectionResetError) else "it closed the connection"
-            )
+        if isinstance(exc, ConnectionResetError):
+            self._fail("it reset the connection", "reset")
+        elif not ends_body:
+            self._fail("it closed the connection")
         elif (request := self._release()) is not None:
             request.deliver(request.listener.end)
 
@@ -196,6 +197,6 @@ class _Connection(asyncio.Protocol):
             request.connection = None
         return request
 
-    def _fail(self, cause: str) -> None:
+    def _fail(self, cause: str, ending: Ending = "fin") -> None:
         if (request := self._release()) is not None:
-            request.deliver(partial(request.listener.failed, cause, was_connected=True))
+            request.deliver(partial(request.listener.failed, cause, ending))
