@@ -232,6 +232,10 @@ class Simulator:
         """Return how many times the tool ran, whether or not its reply arrived."""
         return self._read(lambda: self._server.executions(tool))
 
+    def access_token(self, scopes: str | Sequence[str] | None = None) -> str:
+        """Return a valid token, by default with every scope, for a test that does not care about signing in."""
+        return str(self._control(lambda: self._server.access_token(scopes))["access_token"])
+
     def unfired(self) -> dict[str, str]:
         """Return the rules that should have fired and have not, each with the reason."""
         return self._read(self._server.unfired)

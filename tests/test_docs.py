@@ -20,10 +20,10 @@ from simulator.catalogue.listing import catalogue_names
 from simulator.cli import main
 from simulator.host import Client, Limits, Options
 from simulator.journal.queries import KINDS
-from simulator.runtime.shell import shell_command
 from tests.harness import environments
 from tests.harness.memory import Bench
 from tests.harness.processes import COMMAND, run, serving
+from tests.harness.raw import INITIALIZE, message
 from tests.recording.hars import Har
 
 ROOT = environments.ROOT
@@ -134,7 +134,9 @@ def my_app():
         yield MyApp
 
 
-@pytest.mark.parametrize("source", [*blocks("README.md", "python"), *blocks("testing.md", "python")], ids=len)
+@pytest.mark.parametrize(
+    "source", [*blocks("README.md", "python"), *blocks("testing.md", "python"), *blocks("oauth.md", "python")], ids=len
+)
 def test_a_python_example_runs(source, mcp_simulator, my_app):
     names = {"MyApp": my_app, "pytest": pytest}
     exec(source, names)
@@ -173,11 +175,12 @@ def test_a_command_runs(words, tutorial, tmp_path):
     (tmp_path / "my_client.py").write_text(MY_CLIENT)
     shutil.copy(next((ROOT / "tests").rglob("*format-1*.jsonl")), tmp_path / "journal.jsonl")
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("node_modules"))
-    (tmp_path / "shop.py").write_text("from simulator.cli import main; main(['stdio'])")
     (tmp_path / "incident.har").write_text(json.dumps(Har().connect().json))
     for name in {"shop.yaml", "incident.yaml"} - {option for flag, option in pairwise(words) if flag == "-o"}:
         (tmp_path / name).write_text(blocks("recording.md", "yaml")[0])
-    command, *options = (word.replace("python shop.py", shell_command([sys.executable, "shop.py"])) for word in words)
+    # An example's upstream is the reader's own server, so a second simulator stands in for it.
+    stand_in = shlex.join([*COMMAND, "stdio"])
+    command, *options = (stand_in if before == "--upstream" else word for before, word in pairwise(["", *words]))
     if command == "serve":
         with serving(*options, cwd=tmp_path) as server:
             assert server.url.startswith("http://127.0.0.1:")
@@ -192,7 +195,10 @@ def test_a_command_runs(words, tutorial, tmp_path):
         options = (["-p", "healthy"] if "-p" not in options else []) + options
         if "--baseline" in options and "--update-baseline" not in options:
             run(*COMMAND, "grade", "--update-baseline", *options, cwd=tmp_path)
-    ended = subprocess.run([*COMMAND, command, *options], cwd=tmp_path, capture_output=True, encoding="utf-8")
+    given = f"{message('initialize', INITIALIZE).decode()}\n" if command == "stdio" else None
+    ended = subprocess.run(
+        [*COMMAND, command, *options], cwd=tmp_path, input=given, capture_output=True, encoding="utf-8"
+    )
     # Some examples judge a client that is meant to fail.
     assert ended.returncode in ((0, 1) if command in ("grade", "report") else (0,)), ended.stdout + ended.stderr
     assert (ended.stdout or "with no difference" in ended.stderr) and "Traceback" not in ended.stderr

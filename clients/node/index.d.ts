@@ -78,6 +78,8 @@ export interface Simulator extends AsyncDisposable {
   waitFor<Kind extends KindPattern = "*">(options: WaitOptions & { kind?: Kind }): Promise<EntryOf<Kind>>;
   /** Every entry so far, or those that match. */
   journal<Kind extends KindPattern = "*">(filter?: EntryFilter & { kind?: Kind }): Promise<EntryOf<Kind>[]>;
+  /** A valid token for a server with `auth`, by default with every scope. */
+  accessToken(scopes?: string | readonly string[]): Promise<string>;
   /** The journal as text. */
   timeline(): Promise<string>;
   /** Sessions, the named state, executions, and which rules have fired. */

@@ -43,6 +43,7 @@ export type JournalEntry =
   | ProcessEntry
   | ListenerEntry
   | UpstreamEntry
+  | SignInEntry
   | ClockEntry
   | ActionEntry
   | ErrorEntry;
@@ -81,6 +82,7 @@ export interface StartEntry extends EntryFields {
   earlier_sessionless_clients?: boolean;
   past_dropped?: boolean;
   has_upstream?: boolean;
+  has_auth?: boolean;
 }
 
 /** Stands for the oldest entries once memory no longer holds them, and repeats what `start` said. */
@@ -98,6 +100,7 @@ export interface TruncatedEntry extends EntryFields {
   earlier_sessionless_clients?: boolean;
   past_dropped?: boolean;
   has_upstream?: boolean;
+  has_auth?: boolean;
   dropped: number;
 }
 
@@ -120,6 +123,14 @@ export interface ReceivedEntry extends EntryFields {
   tcp?: number;
   from_earlier_run?: boolean;
   sessionless?: boolean;
+  token_state?: "valid" | "not_needed" | "missing" | "unknown" | "lost" | "expired" | "revoked" | "other_issuer" | "other_audience" | "insufficient_scope";
+  grant?: number;
+  token_in_query?: boolean;
+  endpoint?: "resource_metadata" | "server_metadata" | "register" | "authorize" | "token" | "jwks" | "challenge" | "scope_challenge";
+  query?: Record<string, any>;
+  form?: Record<string, any>;
+  json?: any;
+  basic_client?: string;
 }
 
 /** An HTTP request never reached the server. */
@@ -263,6 +274,18 @@ export interface UpstreamEntry extends EntryFields {
   cut?: "request" | "session" | "server";
 }
 
+/** The authorization server did its work on a request, or refused to. A rule may yet alter or lose the response. */
+export interface SignInEntry extends EntryFields {
+  kind: "sign_in";
+  event: "registered" | "authorized" | "issued" | "refused";
+  client?: string;
+  grant?: number;
+  scopes?: Array<string>;
+  other_audience?: boolean;
+  error?: string;
+  cause?: "malformed" | "limit" | "redirect_uri" | "redirect_port" | "pkce" | "scope" | "widened_scope" | "no_resource" | "wrong_resource" | "grant_type" | "unknown_client" | "lost_client" | "undeclared_document" | "auth_method" | "two_authentications" | "wrong_secret" | "unknown_grant" | "lost_grant" | "other_issuer" | "other_client" | "revoked" | "code_reused" | "code_expired" | "refresh_reused";
+}
+
 /** A manual clock was advanced. */
 export interface ClockEntry extends EntryFields {
   kind: "clock";
@@ -339,6 +362,7 @@ export interface EntryFilter {
   gate?: string | null;
   status?: number | null;
   verb?: string | null;
+  endpoint?: string | null;
   /** Only entries with a greater `seq`. */
   after?: number;
 }

@@ -6,7 +6,7 @@ from typing import Any
 from simulator.profile.layers import ProfileFinder
 from simulator.profile.located import LocatedDict, ProfileError, locate
 from simulator.profile.lookups import ParamFiller
-from simulator.profile.merging import merge
+from simulator.profile.merging import has_auth, merge
 from simulator.profile.profile import Profile
 from simulator.profile.rule import Rule, parse_rule
 from simulator.profile.step import Script, StepParser, check_sending_steps
@@ -28,7 +28,13 @@ def load_profile(
         raise ProfileError("profile", "the list of profiles is empty")
     finder = ProfileFinder(files_allowed=files_allowed, sent_files=sent_files or {})
     chains = [finder.layers(reference) for reference in many]
-    return merge(chains, params or {}, StepParser(STEPS), for_drive=for_drive, has_upstream=has_upstream)
+    return merge(
+        chains,
+        params or {},
+        StepParser(STEPS, has_auth=has_auth(chains)),
+        for_drive=for_drive,
+        has_upstream=has_upstream,
+    )
 
 
 def load_for_drive(references: Any, params: Mapping[str, Any] | None = None, *, has_upstream: bool = False) -> Profile:
@@ -39,14 +45,20 @@ def load_for_drive(references: Any, params: Mapping[str, Any] | None = None, *, 
 
 def load_rule(written: Any, profile: Profile, default_name: str) -> Rule:
     """Parse a rule that is added to a running server, using its profile's parameters."""
-    return parse_rule(_with_params_filled(written, "rule", profile), "rule", default_name, StepParser(STEPS))
+    return parse_rule(_with_params_filled(written, "rule", profile), "rule", default_name, _parser_for(profile))
 
 
 def load_steps(written: Any, profile: Profile) -> Script:
     """Parse steps that run outside any request, using the profile's parameters."""
-    script = StepParser(STEPS).script(_with_params_filled(written, "steps", profile), "steps", outside_request="`do`")
+    script = _parser_for(profile).script(
+        _with_params_filled(written, "steps", profile), "steps", outside_request="`do`"
+    )
     check_sending_steps(script, is_before_sending=False)
     return script
+
+
+def _parser_for(profile: Profile) -> StepParser:
+    return StepParser(STEPS, has_auth=profile.auth is not None)
 
 
 def _with_params_filled(written: Any, where: str, profile: Profile) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from simulator.profile.auth import Auth
 from simulator.profile.definitions import SECTIONS
 from simulator.profile.drive import Drive
 from simulator.profile.model import Model
@@ -33,7 +34,7 @@ class _WithoutDefaults(GenerateJsonSchema):
 
 def model_schemas() -> dict[str, Json]:
     """Return each model's schema, keyed by its class name."""
-    models: list[type[Model]] = [About, Settings, Rule, Drive, *STEPS.values()]
+    models: list[type[Model]] = [About, Settings, Auth, Rule, Drive, *STEPS.values()]
     _, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_WithoutDefaults)
     definitions: dict[str, Json] = schema["$defs"]
     return definitions
@@ -54,6 +55,7 @@ def language_schema() -> Json:
         "extends": names | {"description": "Names or paths. `healthy` by default; `[]` is an empty server."},
         "params": {"type": "object", "description": "Defaults for `--set`."},
         "server": _ref("Settings"),
+        "auth": {"anyOf": [_ref("Auth"), {"type": "null"}]},
         **{section: {"anyOf": [_ref("definitions"), _LOOKUP]} for section in SECTIONS},
         "rules": {"type": "array", "items": _ref("Rule")},
         "drive": {"anyOf": [{"type": "array", "items": _ref("Action")}, _ref("Drive")]},

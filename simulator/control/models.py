@@ -80,12 +80,24 @@ class Filter(Body):
     gate: str | None = None
     status: int | None = None
     verb: str | None = None
+    endpoint: str | None = None
     after: int = Field(0, ge=0, description="Only entries with a greater `seq`.")
 
 
 class JournalFilter(Filter):
     # A query string has only text.
     model_config = ConfigDict(strict=False)
+
+
+class NewToken(Body):
+    scopes: str | list[str] | None = Field(None, description="By default, every scope that the server knows.")
+
+
+class Token(BaseModel):
+    access_token: str
+    token_type: str
+    expires_in: int
+    scope: str = ""
 
 
 class Judging(Body):

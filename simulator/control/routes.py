@@ -15,7 +15,19 @@ from simulator.catalogue.listing import catalogue
 from simulator.catalogue.loading import load_profile, load_steps
 from simulator.checks import judge
 from simulator.control.long_response import json_array, lines_of_text
-from simulator.control.models import Address, Advance, Filter, JournalFilter, Judging, NewServer, Problem, Status, Wait
+from simulator.control.models import (
+    Address,
+    Advance,
+    Filter,
+    JournalFilter,
+    Judging,
+    NewServer,
+    NewToken,
+    Problem,
+    Status,
+    Token,
+    Wait,
+)
 from simulator.journal.queries import FIELDS, Query
 from simulator.memory import size_of_profile, size_when_loaded, size_when_parsed
 from simulator.profile.located import ProfileError
@@ -225,6 +237,12 @@ async def executions(server: Existing) -> Response:
     """How often each tool's work was done. A tool that has not run has 0, and a misspelt one is absent."""
     counts = {tool: server.engine.executions.get(tool, 0) for tool in sorted(server.known_tools())}
     return Response(encode(counts), media_type="application/json")
+
+
+@router.post("/servers/{server}/tokens", status_code=201, response_model=Token)
+async def new_token(server: MadeOnFirstUse, wanted: NewToken | None = None) -> Json:
+    """A valid access token, for a test that does not care about signing in."""
+    return server.access_token(wanted and wanted.scopes)
 
 
 @router.get("/servers/{server}/verdicts", response_model=list[Json])

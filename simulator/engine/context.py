@@ -56,6 +56,8 @@ class RuleContext(Origin):
     # The stream that it happened on, if it is about one.
     stream: Channel | None = None
     chain: Chain | None = None
+    # The values of `${auth...}`, for an HTTP request to a server that has `auth`.
+    sign_in_urls: Json | None = None
 
     @staticmethod
     def of(peer: Peer | None = None, pipe: Pipe | None = None) -> "RuleContext":
@@ -76,6 +78,6 @@ class RuleContext(Origin):
             self.revision = peer.terms.revision if peer.terms else None
 
 
-TriggerKind: TypeAlias = Literal["request", "sending", "sent", "event"]
+TriggerKind: TypeAlias = Literal["request", "endpoint", "sending", "sent", "event"]
 # Sets off the rules that wait for a sent method or a named event.
 Trigger: TypeAlias = Callable[[TriggerKind, str, RuleContext], None]

@@ -44,7 +44,9 @@ class Dispatcher:
         """Journal an exchange that its transport has read, and run it as far as its first wait."""
         self.journal.write(entry, exchange, None, raw)
         exchange.raw = raw
-        self.rulebook.clients_seen.add((exchange.transport, exchange.era))
+        self.rulebook.clients_seen.add(
+            (exchange.transport, exchange.era) if exchange.sign_in_endpoint is None else (None, None)
+        )
         if self.timers.watches_idleness and exchange.message.body is not None:
             self.timers.note_message(exchange.peer)
         # Answers and cancellations are what frees room, so only requests and streams are turned away.
@@ -65,6 +67,8 @@ class Dispatcher:
             self._start(exchange, self._finish_work(exchange, under_way))
 
     def _matching(self, exchange: Exchange) -> list[Match]:
+        if exchange.sign_in_endpoint is not None:
+            return self.rulebook.matching("endpoint", exchange.sign_in_endpoint, exchange)
         params = exchange.message.params
         is_later_round = exchange.era == "stateless" and "requestState" in params
         unfinished = self.sealer.unfinished_rules(exchange.method, params) if is_later_round else None

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from simulator.backend.builtin.server import BuiltinServer
 from simulator.backend.interface import BackendFactory
@@ -41,6 +42,7 @@ from simulator.journal.store import Journal
 from simulator.keyed import Keyed
 from simulator.output.channel import Output
 from simulator.output.wire import KeptAliveConnections
+from simulator.profile.auth import Auth
 from simulator.profile.located import ProfileError
 from simulator.profile.notes import first_notes
 from simulator.profile.profile import Profile
@@ -52,6 +54,9 @@ from simulator.scheduling.executors import PLAIN_CALLS, Executors
 from simulator.scheduling.gates import Gates
 from simulator.scheduling.presence import Presence
 from simulator.scheduling.scheduler import Scheduler, Work
+
+if TYPE_CHECKING:
+    from simulator.auth.authority import Authority
 
 _MOST_ERRORS = 100
 
@@ -105,6 +110,8 @@ class Engine:
         self.offers = Offers(self.settings, gateway, peers, journal)
         delivery = Delivery(self.settings, journal, messenger, gateway.preview)
 
+        self.authority = None if profile.auth is None else self._new_authority(profile.auth, keyed)
+
         self.runner = RuleRunner(
             VerbDependencies(
                 journal=journal,
@@ -119,6 +126,7 @@ class Engine:
                 delivery=delivery,
                 offers=self.offers,
                 uptime=self.uptime,
+                authority=self.authority,
             )
         )
         messenger.sending_rules = SendingRules(journal, scheduler, self.rulebook, self.runner, messenger)
@@ -193,6 +201,7 @@ class Engine:
                 earlier_sessionless_clients=self._survivors.had_sessionless_clients or None,
                 past_dropped=past_dropped or None,
                 has_upstream=profile.has_upstream or None,
+                has_auth=profile.auth is not None or None,
             )
         )
         for rule in profile.rules:
@@ -245,6 +254,15 @@ class Engine:
         return unfired_rules(
             self.profile, self.rulebook, is_clock_manual=self.scheduler.is_manual, has_session_ids=has_session_ids
         )
+
+    def _new_authority(self, auth: Auth, keyed: Keyed) -> "Authority":
+        # Imported late, so that a server without `auth` does not pay for it at launch.
+        from simulator.auth.authority import Authority
+
+        authority = Authority(auth, keyed, self.scheduler.now, self._survivors.last_issued)
+        authority.learn_tools(dict(self.profile.sections["tools"]))
+        self.offers.on_tools_edited.append(authority.learn_tools)
+        return authority
 
     def _shut_down(self, *, ends_listens: bool) -> None:
         self.journal.write(Stop(unfired=self.unfired()))

@@ -13,6 +13,7 @@ from simulator.engine.plan import UNSCRIPTED, ReplyPlan
 from simulator.engine.responders import Responder
 from simulator.engine.rounds import Rounds
 from simulator.protocol.jsonrpc import Json, RpcError
+from simulator.protocol.oauth import CHALLENGES, EndpointName
 from simulator.scheduling.scheduler import Task, Work
 
 
@@ -44,6 +45,9 @@ class Exchange(RuleContext):
     # Why it is not a well-formed message. No `method` rule sees one that has this.
     refusal: RpcError | None = None
 
+    # What the trigger `endpoint` knows it by.
+    sign_in_endpoint: EndpointName | None = None
+
     # Its message as the client wrote it.
     raw: bytes | None = None
 
@@ -67,6 +71,10 @@ class Exchange(RuleContext):
     @property
     def is_answered(self) -> bool:
         return self.phase in ("answered", "streaming")
+
+    @property
+    def is_to_sign_in(self) -> bool:
+        return self.sign_in_endpoint is not None and self.sign_in_endpoint not in CHALLENGES
 
     def blame(self, rule: str | None) -> None:
         """Name this rule beside the reply. None changes nothing."""

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from simulator.backend.interface import OfferChange, Reply
 from simulator.engine.clients import Clients
@@ -25,6 +25,7 @@ from simulator.engine.verbs.request import HandOn, RequestVerbs
 from simulator.engine.verbs.scope import Abandon, Scope, Skip
 from simulator.engine.verbs.server import ServerVerbs
 from simulator.engine.verbs.sessions import SessionVerbs
+from simulator.engine.verbs.sign_in import SignInVerbs
 from simulator.journal.entries import StepEffect
 from simulator.journal.store import Journal
 from simulator.keyed import Keyed
@@ -34,6 +35,9 @@ from simulator.profile.step import Instruction, Script, Step, Trait, traits_of
 from simulator.protocol.jsonrpc import Json
 from simulator.scheduling.gates import Gates
 from simulator.scheduling.scheduler import Scheduler, Work
+
+if TYPE_CHECKING:
+    from simulator.auth.authority import Authority
 
 
 class RunnableStep(Step):
@@ -68,6 +72,7 @@ class VerbDependencies(NamedTuple):
     delivery: Delivery
     offers: Offers
     uptime: Uptime
+    authority: "Authority | None"
 
 
 class Firing:
@@ -130,6 +135,10 @@ class Firing:
     def server(self) -> ServerVerbs:
         parts = self._parts
         return ServerVerbs(self._scope, parts.offers, parts.messenger, parts.rulebook, parts.gates)
+
+    @property
+    def sign_in(self) -> SignInVerbs:
+        return SignInVerbs(self._scope, self._parts.authority)
 
     @property
     def is_settled(self) -> bool:

@@ -23,6 +23,7 @@ def footprint(engine: Engine) -> int:
         + sum(_TASK + exchange.size for exchange in engine.pending)
         + sum(channel.queued_bytes for channel in channels)
         + sum(engine.offers.edit_sizes.values())
+        + (engine.authority.size if engine.authority else 0)
         + _TASK * engine.runner.waiting_firings
         + _KEY * (len(engine.rulebook.triggers_seen) + engine.ids_remembered)
     )

@@ -35,6 +35,8 @@ class Lookups:
         if name == "http":
             http = self.context.http
             return {"verb": http.verb, "path": http.path, "headers": self.redactor.headers(http.headers or {})}
+        if name == "auth":
+            return self.context.sign_in_urls
         if name == "session":
             session = self.context.session
             return session and {"id": session.id, "number": session.number}

@@ -1,5 +1,6 @@
 """Changes to what the server offers, in the engine's settings and in the backend's definitions."""
 
+from collections.abc import Callable
 from typing import Any
 
 from simulator.backend.interface import Difference, OfferChange
@@ -9,6 +10,7 @@ from simulator.engine.registry import PeerRegistry
 from simulator.engine.settings import LiveSettings
 from simulator.journal.store import Journal
 from simulator.memory import size_of
+from simulator.profile.definitions import Edits
 from simulator.protocol.jsonrpc import Json
 
 # A definition's entries in the tables of a session that has a list of its own.
@@ -22,6 +24,8 @@ class Offers:
         self.history: dict[str, list[Any]] = {}
         # Roughly what each definition that a server-wide change has made takes in memory.
         self.edit_sizes: EditSizes = {}
+        # Each is told of the tools that a server-wide change edits.
+        self.on_tools_edited: list[Callable[[Edits], None]] = []
         self._journal = journal
         self._settings = settings
         self._gateway = gateway
@@ -44,6 +48,8 @@ class Offers:
         if self._editor is None:
             return []
         self._note_sizes(change, self.edit_sizes)
+        for listener in self.on_tools_edited:
+            listener(change.edits.get("tools", {}))
         differences = self._editor.change(change, None)
         return [
             (peer, differences.get(peer.conversation if isinstance(peer, Session) else None, differences[None]))

@@ -15,6 +15,7 @@ class Remains(NamedTuple):
     last_endpoint: int
     sealer_generation: int
     had_sessionless_clients: bool
+    last_issued: tuple[tuple[str, int], ...]
 
 
 class ResetSurvivors:
@@ -24,6 +25,8 @@ class ResetSurvivors:
         self.sealer = Sealer(keyed)
         # True once a client has been through a handshake that gave it no session id.
         self.had_sessionless_clients = False
+        # By series, the number of the latest client, grant or token.
+        self.last_issued: dict[str, int] = {}
         self.connections = KeptAliveConnections()
         # The tracebacks of our own errors, which must fail a test even if it resets the server afterwards.
         self.errors: list[str] = []
@@ -32,7 +35,7 @@ class ResetSurvivors:
 
     def remains(self) -> Remains:
         ids = self.session_ids.last_index, self.endpoint_ids.last_index
-        return Remains(*ids, self.sealer.generation, self.had_sessionless_clients)
+        return Remains(*ids, self.sealer.generation, self.had_sessionless_clients, tuple(self.last_issued.items()))
 
     def inherit(self, remains: Remains) -> None:
         """Go on as if the server that gave way had only been reset."""
@@ -40,3 +43,4 @@ class ResetSurvivors:
         self.endpoint_ids.go_on_from(remains.last_endpoint)
         self.sealer.generation = remains.sealer_generation
         self.had_sessionless_clients = remains.had_sessionless_clients
+        self.last_issued.update(remains.last_issued)

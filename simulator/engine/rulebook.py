@@ -15,6 +15,7 @@ from simulator.profile.step import Trait
 from simulator.profile.values import Ordinals
 from simulator.profile.when import When
 from simulator.protocol.jsonrpc import RpcError, encode
+from simulator.protocol.oauth import CHALLENGES
 from simulator.scheduling.executors import RunWithin
 
 # How near the rule came to firing, by the order in which its conditions are tried, and what stopped it.
@@ -239,6 +240,10 @@ def is_triggered(when: When, trigger: TriggerKey) -> bool:
         return matches_glob(when.sending or (), what)
     if kind == "sent":
         return matches_glob(when.sent or (), what)
+    if kind == "endpoint":
+        # Without a `path`, an `http` rule is meant for the MCP endpoints.
+        is_reached = bool(when.path) or what in CHALLENGES
+        return what in (when.endpoint or ()) or (is_reached and verb in (when.http or ()))
     return verb in (when.http or ()) or matches_glob(when.method or (), what)
 
 

@@ -40,7 +40,7 @@ def unfired_rules(profile: Profile, book: Rulebook, *, is_clock_manual: bool, ha
 
 def _suits_a_client(rule: Rule, book: Rulebook) -> bool:
     transports, eras = {each for each, _ in book.clients_seen}, {each for _, each in book.clients_seen}
-    return not book.clients_seen or (bool(rule.transports & transports) and rule.when.era in (None, *eras))
+    return transports <= {None} or (bool(rule.transports & transports) and rule.when.era in (None, *eras))
 
 
 def _wrong_client(rule: Rule, book: Rulebook, has_session_ids: bool) -> str | None:
@@ -81,10 +81,12 @@ def _missed_trigger(rule: Rule, book: Rulebook, is_clock_manual: bool) -> str:
     names = sorted({trigger.name for trigger in book.triggers_seen if trigger.name and is_triggered(when, trigger)})
     if names and when.name:
         return f"it waits for {' or '.join(when.name)}, and saw only {', '.join(names[:5])}"
+    if book.clients_seen == {(None, None)} and not when.endpoint:
+        return "no client got past signing in"
     if when.sending:
         others = sorted({each.what for each in book.triggers_seen if each.kind == "sending" and each.what})
         only = f", only {', '.join(others[:5])}" if others else ""
         return f"the server had no {' or '.join(when.sending)} to send{only}"
-    awaited = " or ".join(when.method or when.sent or when.http or [when.event or ""])
+    awaited = " or ".join(when.method or when.sent or when.http or when.endpoint or [when.event or ""])
     alike = closest(awaited, {each.what for each in book.triggers_seen if each.what}, 0.85) if when.method else None
     return f"{'the server never sent' if when.sent else 'there was no'} {awaited}{f', only {alike}' if alike else ''}"

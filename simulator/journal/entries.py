@@ -11,12 +11,53 @@ from functools import lru_cache
 from typing import Any, ClassVar, Literal, TypeAlias, dataclass_transform
 
 from simulator.protocol.jsonrpc import Json, MessageType, RefusalCause, encode
+from simulator.protocol.oauth import EndpointName
 from simulator.protocol.revisions import Era
 
 FORMAT = 1
 
 # Whose replies can no longer arrive: this entry's request, all that its session awaits, or everyone's.
 CutScope: TypeAlias = Literal["request", "session", "server"]
+
+# What the token check made of a request. `lost` is a token that was issued here, but is no longer remembered.
+TokenState: TypeAlias = Literal[
+    "valid",
+    "not_needed",
+    "missing",
+    "unknown",
+    "lost",
+    "expired",
+    "revoked",
+    "other_issuer",
+    "other_audience",
+    "insufficient_scope",
+]
+SignInRefusalCause: TypeAlias = Literal[
+    "malformed",
+    "limit",
+    "redirect_uri",
+    "redirect_port",
+    "pkce",
+    "scope",
+    "widened_scope",
+    "no_resource",
+    "wrong_resource",
+    "grant_type",
+    "unknown_client",
+    "lost_client",
+    "undeclared_document",
+    "auth_method",
+    "two_authentications",
+    "wrong_secret",
+    "unknown_grant",
+    "lost_grant",
+    "other_issuer",
+    "other_client",
+    "revoked",
+    "code_reused",
+    "code_expired",
+    "refresh_reused",
+]
 
 UpstreamEventName: TypeAlias = Literal["stderr", "exited", "cut", "refused", "failed", "unanswered"]
 # A writer gives this in place of a rule's name for what the upstream caused. It is stored as `upstream: true`.
@@ -134,6 +175,8 @@ class Start(Entry, kind="start"):
     past_dropped: bool | None = None
     # True if a real server stands behind the rules.
     has_upstream: bool | None = None
+    # True if clients have to sign in.
+    has_auth: bool | None = None
 
 
 class Truncated(Start, kind="truncated"):
@@ -167,6 +210,17 @@ class Received(Entry, kind="received"):
     from_earlier_run: bool | None = None
     # True if it came over Streamable HTTP to a server that issues no session ids, so it needs none.
     sessionless: bool | None = None
+    # These three are there only on an MCP request to a server that has `auth`.
+    token_state: TokenState | None = None
+    grant: int | None = None
+    token_in_query: bool | None = None
+    # The rest are there only on a request to one of its sign-in addresses.
+    endpoint: EndpointName | None = None
+    query: Json | None = None
+    form: Json | None = None
+    json: Any = None
+    # The client id in its Basic credentials.
+    basic_client: str | None = None
 
 
 class TurnedAway(Entry, kind="turned_away"):
@@ -336,6 +390,19 @@ class UpstreamEvent(Entry, kind="upstream"):
     event: UpstreamEventName
     detail: str
     cut: CutScope | None = None
+
+
+class SignInEvent(Entry, kind="sign_in"):
+    """The authorization server did its work on a request, or refused to. A rule may yet alter or lose the response."""
+
+    event: Literal["registered", "authorized", "issued", "refused"]
+    client: str | None = None
+    grant: int | None = None
+    scopes: list[str] | None = None
+    # True for a token that this server will not take.
+    other_audience: bool | None = None
+    error: str | None = None
+    cause: SignInRefusalCause | None = None
 
 
 class ClockAdvanced(Entry, kind="clock"):

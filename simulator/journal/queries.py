@@ -8,7 +8,21 @@ from simulator.names import matches_glob, suggest
 from simulator.protocol.jsonrpc import Json
 
 KINDS = tuple(ENTRY_TYPES)
-FIELDS = ("kind", "method", "name", "rule", "session", "transport", "type", "event", "step", "gate", "status", "verb")
+FIELDS = (
+    "kind",
+    "method",
+    "name",
+    "rule",
+    "session",
+    "transport",
+    "type",
+    "event",
+    "step",
+    "gate",
+    "status",
+    "verb",
+    "endpoint",
+)
 
 
 class Query:
@@ -31,7 +45,7 @@ class Query:
         given = query._fields
         if not given:
             raise ValueError(f"say what to wait for: {', '.join(FIELDS)}")
-        if not given.keys() & {"kind", "type", "event", "step", "gate", "status", "verb"}:
+        if not given.keys() & {"kind", "type", "event", "step", "gate", "status", "verb", "endpoint"}:
             if "rule" in given:
                 given["kind"] = "rule"
             else:

@@ -15,6 +15,7 @@ from typing import Any
 from simulator import limits
 from simulator.journal.secret_names import Place, SecretNames, is_secret_name
 from simulator.protocol.jsonrpc import Json, encode
+from simulator.protocol.oauth import SECRET_PREFIX
 from simulator.protocol.stateless import mirrors, to_header
 
 # These tell one user from another. They are replaced as they arrive, and never reach memory or a `${http...}` look-up.
@@ -45,6 +46,9 @@ _BARE = r"""([^\s&#;"'\\{][^\s&#;"'\\]*+)"""
 
 # In a list or an object: a string, which is a key if a colon follows; a number; or a bracket.
 _NESTED = rf"""(?:{_QUOTED})(?:\\?["'])?(?P<colon>\s*+:)?|(\d[\d.]*+)|(?P<bracket>[\[\]{{}}])"""
+
+_ISSUED = rf"{SECRET_PREFIX}\w+"
+_BEARER_OF_ISSUED = re.compile(rf"(?i:bearer) {_ISSUED}")
 
 _BY_SHAPE_ALONE = SecretNames()
 
@@ -103,7 +107,10 @@ class Redactor:
                 self.on_credential(name, headers[name])
         number = self._on_arrival.number
         return {
-            name: f"[redacted {number(value.encode(errors='replace'))}]" if name in CREDENTIAL_HEADERS else value
+            name: f"[redacted {number(value.encode(errors='replace'))}]"
+            # A token of our own is left until it is read, to get the number that it had when it was issued.
+            if name in CREDENTIAL_HEADERS and not _BEARER_OF_ISSUED.fullmatch(value)
+            else value
             for name, value in headers.items()
         }
 
@@ -141,6 +148,8 @@ class Redactor:
         return {name: latest[1][name] for name in headers}
 
     def _header(self, name: str, value: Any) -> Any:
+        if name == "authorization" and _BEARER_OF_ISSUED.fullmatch(value):
+            return self._text(value)
         is_protocol = name.startswith(_PROTOCOL_HEADERS) and not name.startswith(_MIRRORING)
         if not is_protocol and not name.startswith("access-control-") and self.names.is_secret(name, "header"):
             return self._hidden(value)
@@ -149,7 +158,7 @@ class Redactor:
     def _value(self, value: Any, under: str, is_data: bool) -> Any:
         """Return a redacted copy of the value of the key `under`."""
         if type(value) is str:
-            return self._text(value) if "=" in value or ":" in value else value
+            return self._text(value) if "=" in value or ":" in value or SECRET_PREFIX in value else value
         if type(value) is list:
             return [self._value(each, under, is_data) for each in value]
         if type(value) is not dict or under in _SCHEMA_KEYS:
@@ -160,6 +169,8 @@ class Redactor:
     def _member(self, parent: Json, key: str, under: str, is_data: bool) -> Any:
         value = parent[key]
         is_data = is_data and not (under == "_meta" and key.startswith(_PROTOCOL_META))
+        if under == "form" and key == "code" and not is_data:
+            return self._hidden(value)
         if key == "requestState" and isinstance(value, str) and self._seals_a_secret(value):
             return self._hidden(value)
         # A completion's argument, or a list of headers, gives a value's name beside it.
@@ -202,7 +213,7 @@ class Redactor:
             for start, stop in self._secrets_after(assignment) if assignment.start() >= end else ():
                 pieces += [text[end:start], self._hidden(text[start:stop])]
                 end = stop
-        return "".join([*pieces, text[end:]])
+        return re.sub(_ISSUED, lambda issued: self._hidden(issued[0]), "".join([*pieces, text[end:]]), flags=re.ASCII)
 
     def _secrets_after(self, assignment: re.Match[str]) -> Iterable[tuple[int, int]]:
         """Return where each secret that it assigns begins and ends."""

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
+from simulator.protocol.oauth import SECRET_PREFIX
+
 Place: TypeAlias = Literal["body", "header", "query"]
 
 # These count even when they are run together with what comes before, as in `PGPASSWORD`.
@@ -36,7 +38,7 @@ _LONGEST_NAME = 200
 # Each secret name holds one of these, so text that holds none needs no closer look.
 _CLUES = (
     *("pass", "secret", "cred", "auth", "cookie", "token", "key", "sig", "jwt", "connection", "verifier"),
-    *("assertion", "pwd", "pin", "otp", "pat", "bearer", "dsn", "cv"),
+    *("assertion", "pwd", "pin", "otp", "pat", "bearer", "dsn", "cv", SECRET_PREFIX),
 )
 
 

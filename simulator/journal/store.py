@@ -16,6 +16,7 @@ from simulator.journal.entries import UPSTREAM, Entry, Start, Truncated, shared_
 from simulator.journal.origin import NO_CLIENT, Origin
 from simulator.journal.redaction import Redactor
 from simulator.memory import MemoryGauge
+from simulator.protocol import oauth
 from simulator.protocol.jsonrpc import Json, decode, encode, type_of
 from simulator.protocol.methods import subject_of
 
@@ -147,7 +148,11 @@ class Journal:
         }
         entry |= {key: value for key, value in about.items() if value is not None}
         own_fields: Json = decode(packed)
-        return self.redactor.entry(entry | own_fields | (_wire_fields(raw) if raw else {}), raw)
+        entry |= own_fields | (_wire_fields(raw) if raw else {})
+        if own_fields.get("channel") == oauth.CHANNEL:
+            # Its body is not meant to be JSON-RPC.
+            entry.pop("type", None)
+        return self.redactor.entry(entry, raw)
 
 
 def _wire_fields(raw: bytes) -> Json:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import PlainValidator, WithJsonSchema
 
+from simulator.profile.auth import parse_scopes
 from simulator.profile.located import ProfileError, place_of
 from simulator.profile.lookups import SIMULATOR_KEYS
 from simulator.profile.results import Results, is_results, parse_recorded_call
@@ -116,6 +117,11 @@ def _definition(section: str, identity: Json, fields: Json, where: str, parser: 
     # A pasted list has no `identity`, and its `results` are the real server's own field.
     if identity and is_results(section, listed.get("results")):
         behaviour["results"] = _results(section, listed.pop("results"), where, parser)
+    if identity and section == "tools" and parser.has_auth and "scopes" in listed:
+        try:
+            behaviour["scopes"] = parse_scopes(listed.pop("scopes"))
+        except ValueError as error:
+            raise ProfileError(place_of(fields, "scopes", where), f"scopes: {error}") from None
     choices = behaviour.get("complete", {})
     if not isinstance(choices, dict) or not all(isinstance(values, list) for values in choices.values()):
         raise ProfileError(place_of(fields, "complete", where), "`complete` maps each argument to a list")

@@ -17,10 +17,15 @@ from simulator.protocol.jsonrpc import encode
 
 Lookup: TypeAlias = Callable[[Path], Any]
 
-SOURCES = ("request", "fake", "answer", "uri", "http", "session", "occurrence")
+SOURCES = ("request", "fake", "answer", "uri", "http", "session", "auth", "occurrence")
 _LOOKUP = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 _PROSE_KEYS = frozenset({"summary", "description", "lesson"})
-_SOURCE_FIELDS = {"session": ("id", "number"), "http": ("verb", "path", "headers"), "occurrence": ()}
+_SOURCE_FIELDS = {
+    "session": ("id", "number"),
+    "http": ("verb", "path", "headers"),
+    "auth": ("origin", "issuer", "resource", "resource_metadata"),
+    "occurrence": (),
+}
 # For each section, the keys of a definition that configure the simulator and are never sent in a list.
 SIMULATOR_KEYS = {
     "tools": ("result", "do"),
@@ -138,7 +143,9 @@ class ParamFiller:
             value = self._param(expression, where)
             return value.parts if isinstance(value, Template) else [as_text(value)]
         source = expression.partition(".")[0]
-        if source in SOURCES:
+        # Pasted text may well hold `${auth.token}`, and released profiles load it as text.
+        is_foreign = lenient and source == "auth" and expression.partition(".")[2] not in _SOURCE_FIELDS["auth"]
+        if source in SOURCES and not is_foreign:
             try:
                 return [_validate_path(parse_path(expression))]
             except ValueError as error:

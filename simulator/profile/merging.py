@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from simulator.names import suggest
+from simulator.profile.auth import Auth
 from simulator.profile.definitions import SECTIONS, Definition, Edits, apply_edits, parse_section
 from simulator.profile.layers import Layer
 from simulator.profile.located import LocatedDict, ProfileError, locate, place_of
@@ -51,6 +52,10 @@ def merge(
         merger.add(chain, ParamFiller(values, texts))
     digest = hashlib.sha256("\0".join(each.text for each in sources).encode()).hexdigest()[:16] if sources else ""
     return merger.finish(known, digest, tuple(dict.fromkeys(note for each in sources for note in each.notes)))
+
+
+def has_auth(chains: Sequence[list[Layer]]) -> bool:
+    return any("auth" in layer.document for chain in chains for layer in chain)
 
 
 def _is_healthy(layer: Layer) -> bool:
@@ -103,6 +108,7 @@ class _Merger:
         self._claims: dict[tuple[str, str], _Claim] = {}
         self._sections: dict[str, dict[str, Definition]] = {section: {} for section in SECTIONS}
         self._settings = Settings()
+        self._auth: Auth | None = None
         self._rules: dict[str, _Claim] = {}
         self._parts: list[Part] = []
         self._drive: tuple[Any, str] | None = None
@@ -126,6 +132,8 @@ class _Merger:
             if identity not in self._applied:
                 self._applied[identity] = document
                 self._add_settings(written, identity, document.get("server"))
+                if "auth" in document:
+                    self._add_auth(document, identity)
                 if not (_is_healthy(layer) and (self._hides_healthy or self._has_upstream)):
                     self._add_sections(document, identity, inherits_hidden=any(map(_is_healthy, chain)))
                 elif not self._has_upstream:
@@ -141,7 +149,9 @@ class _Merger:
         rules = tuple(claim.value for claim in self._rules.values() if claim.layer in self._own_layers)
         described = validate(About, about, about.where)
         offers_handshake = bool(settings.by_era["handshake"])
-        self._parts.append(Part(top.name, top.source, described, rules, settings.versions, offers_handshake))
+        self._parts.append(
+            Part(top.name, top.source, described, rules, settings.versions, offers_handshake, has_auth([chain]))
+        )
 
     def _claim(self, key: tuple[str, str], value: Any, layer: str, where: str) -> None:
         earlier = self._claims.get(key)
@@ -156,6 +166,15 @@ class _Merger:
         for name in sorted(settings.model_fields_set - {"versions"}):
             self._claim(("server", name), getattr(settings, name), layer, place_of(written, name))
         self._settings = self._settings.with_changes(settings)
+
+    def _add_auth(self, document: LocatedDict, layer: str) -> None:
+        written, where = document["auth"], document.places["auth"]
+        if has_lookups(written):
+            raise ProfileError(where, "only parameters can be looked up in `auth`")
+        auth = validate(Auth, {} if written is None else written, where)
+        for name in sorted(auth.model_fields_set):
+            self._claim(("auth", name), getattr(auth, name), layer, place_of(written, name))
+        self._auth = auth if self._auth is None else self._auth.with_changes(auth)
 
     def _add_sections(self, document: LocatedDict, layer: str, *, inherits_hidden: bool) -> None:
         for section in SECTIONS:
@@ -229,6 +248,7 @@ class _Merger:
             reading_notes=notes,
             has_upstream=self._has_upstream,
             removed=removed,
+            auth=self._auth,
         )
 
     def _check_parts(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from simulator.profile.auth import Auth
 from simulator.profile.definitions import Definition
 from simulator.profile.drive import Drive, parse_drive
 from simulator.profile.layers import Source
@@ -13,7 +14,7 @@ from simulator.profile.model import Model
 from simulator.profile.rule import Rule
 from simulator.profile.settings import Settings
 from simulator.profile.step import Step, Trait
-from simulator.profile.values import TRANSPORTS, Ordinals, Text, Transports
+from simulator.profile.values import OVER_HTTP, TRANSPORTS, Ordinals, Text, Transports
 
 
 class About(Model):
@@ -38,10 +39,12 @@ class Part:
     rules: tuple[Rule, ...]
     versions: tuple[str, ...]
     offers_handshake: bool
+    has_auth: bool
 
     @cached_property
     def transports(self) -> frozenset[str]:
         possible = frozenset(filter(self._works_on, TRANSPORTS))
+        possible &= OVER_HTTP if self.has_auth else possible
         return self.about.transports or (possible if self.offers_handshake else possible - {"sse"})
 
     def _works_on(self, transport: str) -> bool:
@@ -84,6 +87,7 @@ class Profile:
     reading_notes: tuple[str, ...] = ()
     # True if it was loaded to lie over a real server, and so without the definitions of `healthy`.
     has_upstream: bool = False
+    auth: Auth | None = None
     # By section, the names that it sets to null.
     removed: dict[str, frozenset[str]] = field(default_factory=dict)
 

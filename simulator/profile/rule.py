@@ -10,7 +10,7 @@ from simulator.names import matches_glob
 from simulator.profile.located import LocatedDict, ProfileError
 from simulator.profile.lookups import has_lookups
 from simulator.profile.model import Model, reject_unknown_keys, validate
-from simulator.profile.step import StepParser, Steps, Trait, check_sending_steps, traits_of, transports_of
+from simulator.profile.step import StepParser, Steps, Trait, check_sending_steps, traits_of, transports_of, without_auth
 from simulator.profile.values import Text, show
 from simulator.profile.when import When
 
@@ -57,7 +57,7 @@ class Rule(Model):
 
     @cached_property
     def shapes_http(self) -> bool:
-        return self.when.http is not None or Trait.SHAPES_HTTP in self.traits
+        return self.when.http is not None or self.when.endpoint is not None or Trait.SHAPES_HTTP in self.traits
 
 
 def parse_rule(written: Any, where: str, default_name: str, parser: StepParser) -> Rule:
@@ -70,6 +70,8 @@ def parse_rule(written: Any, where: str, default_name: str, parser: StepParser) 
     if has_lookups(written["when"]):
         raise ProfileError(written.places["when"], "only parameters can be looked up in `when`")
     when = validate(When, written["when"], written.places["when"])
+    if when.endpoint and not parser.has_auth:
+        raise without_auth(written.places["when"], "the trigger `endpoint`")
     outside_request = None if when.is_request or when.sending else "a rule without a `method` or `http` trigger"
     script = parser.script(written["do"], written.places["do"], outside_request=outside_request)
     check_sending_steps(script, is_before_sending=when.sending is not None)

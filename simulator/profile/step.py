@@ -23,6 +23,8 @@ class Trait(Flag):
     ACTS_BEFORE_SENDING = auto()
     # It needs a backend whose definitions and settings can be changed.
     NEEDS_EDITOR = auto()
+    # It needs a profile with `auth`.
+    NEEDS_AUTH = auto()
     # It passes the request to the next rule, or to the backend.
     HANDS_ON = auto()
     # Once its rule has run, no later rule or backend gets the request.
@@ -124,8 +126,13 @@ def check_sending_steps(script: Script, *, is_before_sending: bool) -> None:
             raise ProfileError(instruction.where, cause)
 
 
+def without_auth(where: str, what: str) -> ProfileError:
+    return ProfileError(where, f"{what} is about signing in, and there is no `auth`; add `extends: oauth`")
+
+
 class StepParser:
-    def __init__(self, steps: Mapping[str, type[Step]]) -> None:
+    def __init__(self, steps: Mapping[str, type[Step]], *, has_auth: bool) -> None:
+        self.has_auth = has_auth
         self._steps = steps
         self.parsed: list[Step] = []
 
@@ -137,6 +144,8 @@ class StepParser:
             for index, item in enumerate(items)
         )
         for instruction in script:
+            if Trait.NEEDS_AUTH in instruction.step.traits() and not self.has_auth:
+                raise without_auth(instruction.where, f"this `{instruction.step.keyword}`")
             if outside_request and Trait.NEEDS_REQUEST in instruction.step.traits():
                 cause = f"`{instruction.step.keyword}` acts on a request, and {outside_request} has none"
                 raise ProfileError(instruction.where, cause)

@@ -28,10 +28,11 @@ from simulator.profile.values import (
     parse_ordinals,
 )
 from simulator.protocol.jsonrpc import same
+from simulator.protocol.oauth import CHALLENGES, ENDPOINTS
 from simulator.protocol.revisions import Era
 from simulator.scheduling.executors import PLAIN_CALLS, RunWithin
 
-TRIGGERS = ("method", "sending", "sent", "http", "event", "after", "every", "idle")
+TRIGGERS = ("method", "sending", "sent", "http", "endpoint", "event", "after", "every", "idle")
 _VERBS = ("GET", "POST", "DELETE")
 OPERATORS = ("absent", "regex", "not", "equals")
 
@@ -95,6 +96,11 @@ _Expected = Annotated[Expectation, PlainValidator(_parse_expectation), WithJsonS
 _Verbs = Annotated[
     tuple[str, ...], PlainValidator(_parse_verbs), one_or_many({"enum": [*_VERBS, "*"]}, 'verb, list or `"*"`')
 ]
+_Endpoints = Annotated[
+    tuple[str, ...],
+    PlainValidator(lambda value: parse_choices(value, ENDPOINTS, "endpoint")),
+    one_or_many({"enum": list(ENDPOINTS)}, "endpoint or list"),
+]
 _Sessions = Annotated[
     Ordinals | str,
     PlainValidator(_parse_sessions),
@@ -114,6 +120,10 @@ class When(Model):
         None, description="Trigger: a notification or request from the server, once it has gone out."
     )
     http: _Verbs | None = Field(None, description="Trigger: an HTTP request, whatever its body.")
+    endpoint: _Endpoints | None = Field(
+        None,
+        description="Trigger: a request to [sign in](oauth.md#rules), or an MCP request that the token check refuses.",
+    )
     event: Literal["start", "stream_opened", "stream_closed", "stdin_closed", "sigterm"] | None = Field(
         None,
         description="Trigger. `start` is the server's start, and each stdio launch. The streams are those that "
@@ -161,10 +171,13 @@ class When(Model):
             raise ValueError(f"`when` needs exactly one trigger ({', '.join(TRIGGERS)}); found {found}")
         if getattr(self, given[0]) == ():
             raise ValueError(f"`{given[0]}` is an empty list, so the rule could never fire")
-        if given[0] not in ("method", "sending", "sent", "http") and (self.name or self.match):
+        if given[0] not in ("method", "sending", "sent", "http", "endpoint") and (self.name or self.match):
             raise ValueError(f"`name` and `match` look at a message, and `{given[0]}` has none")
+        is_about_mcp = self.name or self.session or self.era or self.transport or self.per == "session"
+        if self.endpoint and is_about_mcp and set(self.endpoint).isdisjoint(CHALLENGES):
+            raise ValueError("a request to sign in has no `name`, `session`, `era` or `transport`")
         if not self.is_request and (self.headers or self.path or self.per == "token"):
-            raise ValueError(f"only `method` and `http` have an HTTP request to look at, not `{given[0]}`")
+            raise ValueError(f"only `method`, `http` and `endpoint` have an HTTP request to look at, not `{given[0]}`")
         if self.per == "subscription" and self.sent is None and self.sending is None:
             raise ValueError("`per: subscription` counts notifications, so it needs the `sending` or `sent` trigger")
         if self.is_timer and self.per != "session" and (self.session or self.era or self.transport):
@@ -173,7 +186,7 @@ class When(Model):
 
     @property
     def is_request(self) -> bool:
-        return self.method is not None or self.http is not None
+        return self.method is not None or self.http is not None or self.endpoint is not None
 
     @property
     def is_timer(self) -> bool:
@@ -187,7 +200,7 @@ class When(Model):
         """Return the transports on which this condition can hold."""
         possible = self.transport or TRANSPORTS
         wants_header = any(not expected.holds(ABSENT, PLAIN_CALLS.run_within) for expected in self.headers.values())
-        if self.http or self.path or wants_header or self.per == "token":
+        if self.http or self.endpoint or self.path or wants_header or self.per == "token":
             possible &= OVER_HTTP
         if self.event in ("stdin_closed", "sigterm"):
             possible &= OVER_STDIO

@@ -18,6 +18,7 @@ from simulator.journal.entries import (
     RuleFired,
     Sent,
     SessionEvent,
+    SignInEvent,
     Start,
     StepEffect,
     StepSkipped,
@@ -30,7 +31,9 @@ from simulator.journal.entries import (
     UpstreamEvent,
     read_entry,
 )
+from simulator.protocol import oauth
 from simulator.protocol.jsonrpc import Json, encode
+from simulator.reports import sign_in_labels
 from simulator.reports.terminal import escape_controls, paint
 
 _LONGEST_RAW = 110
@@ -70,6 +73,8 @@ class Description:
 def describe(entry: Entry) -> Description:
     if type(entry) is Sent:
         return _describe_sent(entry)
+    if type(entry) is Received and entry.endpoint is not None:
+        return Description("->", Label(subject=entry.verb or "", detail=sign_in_labels.request_words(entry)), "cyan")
     if type(entry) is Received:
         return Description("->", _message_label(entry) if entry.type else _request_label(entry), "cyan")
     match entry:
@@ -87,6 +92,8 @@ def describe(entry: Entry) -> Description:
             return Description(" x", _loss_label("not sent,", _message_label(entry), entry.reason), "yellow")
         case TurnedAway():
             return Description(" x", _loss_label("turned away,", _request_label(entry), entry.reason), "yellow")
+        case SignInEvent():
+            return Description(" *", Label(detail=sign_in_labels.event_words(entry)), "dim", is_routine=True)
         case Unrecorded():
             return Description("**", Label(detail=f"NOT RECORDED: {entry.reason}"), "bold red", is_error=True)
         case UpstreamEvent(event="stderr"):
@@ -156,7 +163,9 @@ def _request_label(entry: Received | TurnedAway) -> Label:
 
 def _describe_sent(entry: Sent) -> Description:
     code = entry.status or 0
-    if entry.type is not None:
+    if entry.channel == oauth.CHANNEL:
+        label = Label(f"HTTP {code}" if code else "", detail=sign_in_labels.response_words(entry))
+    elif entry.type is not None:
         label = _message_label(entry)
         if entry.times is not None:
             label = label._replace(detail=f"{label.detail} x{entry.times}".lstrip())

@@ -92,6 +92,15 @@ class Hub:
         server.is_made_on_first_use = True
         return self.add(server)
 
+    def has_auth(self, name: str) -> bool:
+        """Return whether the named server has `auth`, or would have if it were made on first use."""
+        if (server := self.servers.get(name)) is not None:
+            return server.profile.auth is not None
+        try:
+            return bool(NAME.fullmatch(name)) and bundled_profile(name.partition(".")[0]).auth is not None
+        except ProfileError:
+            return False
+
     def has_given_way(self, name: str) -> bool:
         return name in self._departed
 

@@ -12,6 +12,7 @@ from enum import IntEnum
 from functools import cache
 from importlib import import_module
 
+from simulator.profile.auth import Auth, KnownClient
 from simulator.profile.lookups import has_lookups
 from simulator.profile.model import Model
 from simulator.profile.profile import About, Profile
@@ -42,9 +43,11 @@ class Stage(IntEnum):
     CONTROL = 5
 
 
+SIGN_IN = "simulator.transports.sign_in"
 _MODULES = {
     Stage.VALIDATOR: ("jsonschema_rs", "difflib"),
     Stage.FAKER: ("simulator.backend.builtin.sampler",),
+    Stage.LANGUAGE: (SIGN_IN,),
 }
 
 
@@ -56,7 +59,7 @@ def load(stage: Stage) -> None:
     for name in _MODULES.get(stage, ()):
         import_module(name)
     if stage is Stage.LANGUAGE:
-        models: list[type[Model]] = [About, Settings, When, Rule, *STEPS.values()]
+        models: list[type[Model]] = [About, Settings, Auth, KnownClient, When, Rule, *STEPS.values()]
         with _building:
             for model in models:
                 model.model_rebuild()

@@ -14,6 +14,7 @@ from simulator.journal.queries import Query
 from simulator.memory import MemoryGauge, full_message
 from simulator.names import closest, suggest
 from simulator.output.channel import Channel
+from simulator.profile.auth import parse_scopes
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
 from simulator.profile.step import Script
@@ -177,6 +178,19 @@ class ServerHandle:
         self._rule_sizes[rule.name] = size
         self.memory.note_growth(size)
         return rule.name
+
+    def access_token(self, scopes: Any = None) -> Json:
+        """Issue a token outside any sign-in, and return it as the token endpoint would."""
+        if (authority := self.engine.authority) is None:
+            raise ControlError("this server needs no token; give it the profile `oauth`, or one with `auth`")
+        from simulator.auth.errors import OAuthError
+
+        try:
+            answer, event = authority.access_token(None if scopes is None else parse_scopes(scopes))
+        except (OAuthError, ValueError) as error:
+            raise ControlError(str(error)) from None
+        self.engine.journal.write(event)
+        return answer
 
     def known_tools(self) -> set[str]:
         """Return each tool that has run, is on offer, or is defined anywhere in the profile."""

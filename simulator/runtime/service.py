@@ -1,6 +1,7 @@
 """The servers of a hub, reachable on one or two ports."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from importlib import import_module
 
 from simulator.engine.engine import Engine
 from simulator.runtime.http.access import Access
@@ -10,7 +11,7 @@ from simulator.runtime.http.port import HttpPort
 from simulator.runtime.http.routing import NoServer, Router
 from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.hub import Hub
-from simulator.runtime.preloading import Stage, load
+from simulator.runtime.preloading import SIGN_IN, Stage, load
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.time_limit import end_child, start_child_for
 
@@ -47,11 +48,11 @@ class Service:
 
     def bind_shared(self, port: int, app: AsgiApp) -> None:
         """Bind the port for all servers, where `app` serves every other path. Raise PortError if that fails."""
-        self.shared = self._bind(port, self.hub.engine, app)
+        self.shared = self._bind(port, Router(self.access, self.hub.engine, self.hub.has_auth), app)
 
     def bind_own(self, port: int) -> None:
         """Bind a port for the default server alone. Raise PortError if that fails."""
-        self.own = self._bind(port, self._default_engine, _not_found)
+        self.own = self._bind(port, Router(self.access, self._default_engine, self._default_has_auth), _not_found)
         self.default.on_availability = self.own.set_available
 
     @property
@@ -65,6 +66,8 @@ class Service:
             self.default.upstream.start_on_this_loop()
         if self._gate is None:
             await load_event_streams()
+        if self.default.profile.auth is not None:
+            import_module(SIGN_IN)
         start_child_for(self.default.profile.rules, wait=True)
         for port in self._ports():
             await port.open()
@@ -82,12 +85,15 @@ class Service:
     def _ports(self) -> list[HttpPort]:
         return [port for port in (self.own, self.shared) if port is not None]
 
-    def _bind(self, port: int, find_engine: Callable[[str, bool], Engine], app: AsgiApp) -> HttpPort:
+    def _bind(self, port: int, router: Router, app: AsgiApp) -> HttpPort:
         try:
-            return HttpPort(self._host, port, Router(self.access, find_engine), app, self.hub.memory, self._gate)
+            return HttpPort(self._host, port, router, app, self.hub.memory, self._gate)
         except (OSError, OverflowError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or error
             raise PortError(f"cannot listen on {self._host} port {port}: {cause}") from None
+
+    def _default_has_auth(self, name: str) -> bool:
+        return name in ("default", self.default.name) and self.default.profile.auth is not None
 
     def _default_engine(self, name: str, may_create: bool) -> Engine:
         if name not in ("default", self.default.name):

@@ -18,6 +18,7 @@ _KEYWORDS_BY_MODULE = {
     "closing": ("close",),
     "process": ("exit", "leave_child"),
     "forgetting": ("expire_sessions", "drop_subscriptions", "restart", "pin"),
+    "revoking": ("expire_tokens", "revoke_grants", "forget_clients"),
     "changing": ("change", "state"),
 }
 _MODULES = {keyword: module for module, keywords in _KEYWORDS_BY_MODULE.items() for keyword in keywords}

@@ -12,6 +12,7 @@ from pydantic import Field
 from simulator.backend.interface import OfferChange
 from simulator.engine.firing import Firing, ReplayableStep, RunnableStep
 from simulator.journal.entries import StepEffect
+from simulator.profile.auth import Auth
 from simulator.profile.definitions import SECTIONS, Definition, Edits, Section, parse_section
 from simulator.profile.located import LocatedDict, ProfileError
 from simulator.profile.lookups import Lookup, has_lookups, render
@@ -28,10 +29,11 @@ class Change(ReplayableStep):
     template's text wait for each call; all others are made now."""
 
     keyword = "change"
-    late_fields = (*SECTIONS, "capabilities", "server")
+    late_fields = (*SECTIONS, "capabilities", "server", "auth")
 
     capabilities: dict[str, Any] | None = Field(None, description="Exactly what is advertised from now on.")
     server: Settings | None = Field(None, description="Any of the keys of `server`.")
+    auth: Auth | None = Field(None, description="Any of the keys of `auth`, for every client.")
     tools: Section = Field({}, description="As in a profile; null removes one.")
     resources: Section = Field({}, description="The same. New contents are announced to subscribers.")
     prompts: Section = Field({}, description="The same.")
@@ -40,12 +42,14 @@ class Change(ReplayableStep):
 
     @classmethod
     def prepare(cls, data: LocatedDict, parser: StepParser) -> None:
-        for key in ("capabilities", "server"):
+        for key in ("capabilities", "server", "auth"):
             if has_lookups(data.get(key)):
                 raise ProfileError(data.places[key], f"only parameters can be looked up in `{key}`")
+        # Now, because a step whose other fields hold look-ups is not validated until it runs.
         if isinstance(data.get("server"), dict):
-            # Now, because a step whose other fields hold look-ups is not validated until it runs.
             data["server"] = validate(Settings, data["server"], data.places["server"])
+        if isinstance(data.get("auth"), dict):
+            data["auth"] = validate(Auth, data["auth"], data.places["auth"])
         for section in (each for each in SECTIONS if each in data):
             data[section] = parse_section(section, data[section], data.places[section], parser)
 
@@ -67,7 +71,7 @@ class Change(ReplayableStep):
             traits |= Trait.CHANGES_SETTINGS
         if self._sections() or self.capabilities is not None or keys - TRANSPORT_KEYS:
             traits |= Trait.NEEDS_EDITOR
-        return traits
+        return traits | (Trait.NONE if self.auth is None else Trait.NEEDS_AUTH)
 
     def names_defined(self, section: str) -> Iterable[str]:
         return self._sections().get(section, ())
@@ -85,6 +89,8 @@ class Change(ReplayableStep):
             return looked_up[-1]
 
         change = self.as_change(remembered)
+        if self.auth is not None:
+            firing.sign_in.change(self.auth)
         if self.scope == "session":
             firing.server.change_session(change, self._effect(), announce=self.announce)
         else:
@@ -104,7 +110,7 @@ class Change(ReplayableStep):
     def _effect(self) -> StepEffect:
         touched = {section: list(edits) for section, edits in self._sections().items()}
         names = [key for keys in touched.values() for key in keys]
-        names += [key for key in ("capabilities", "server") if getattr(self, key) is not None]
+        names += [key for key in ("capabilities", "server", "auth") if getattr(self, key) is not None]
         effect = ", ".join(names[:8]) + ("" if self.announce else " (unannounced)")
         return StepEffect(step=self.keyword, effect=effect, changed=touched)
 

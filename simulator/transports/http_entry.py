@@ -4,6 +4,7 @@ from simulator.engine.engine import Engine
 from simulator.journal.entries import TurnedAway
 from simulator.journal.origin import Origin
 from simulator.output.wire import HttpWire
+from simulator.protocol.oauth import sign_in_path
 from simulator.transports import legacy_sse, streamable
 from simulator.transports.http_head import HttpHead
 
@@ -20,6 +21,10 @@ def receive(
         wire.close("reset")
     elif is_muted:
         record_turned_away(engine, transport, head, body, "the connection is silent", engine.output.muted_by)
+    elif engine.authority is not None and (path := sign_in_path(head.path)) is not None:
+        from simulator.transports import sign_in
+
+        sign_in.handle(engine, path, head, body, wire, tcp)
     elif transport == "http":
         streamable.handle(engine, head, body, wire, tcp)
     else:

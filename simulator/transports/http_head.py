@@ -8,17 +8,18 @@ from simulator.engine.context import HttpDetails
 class HttpHead(HttpDetails):
     """A request's verb, decoded path, raw query and headers, and what they say about media types."""
 
-    __slots__ = ("accepts_events", "accepts_json", "is_json", "query")
+    __slots__ = ("accepts_events", "accepts_json", "is_json", "query", "scheme")
 
     verb: str
     path: str
     headers: dict[str, str]
 
-    def __init__(self, verb: str, path: str, query: str, headers: dict[str, str]) -> None:
+    def __init__(self, verb: str, path: str, query: str, headers: dict[str, str], scheme: str = "http") -> None:
         """The names in `headers` must be in lower case."""
         self.verb = verb
         self.path = path
         self.query = query
+        self.scheme = scheme
         self.headers = headers
         self.is_json, self.accepts_json, self.accepts_events = _read_media_types(
             headers.get("content-type", ""), headers.get("accept", "*/*")

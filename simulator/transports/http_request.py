@@ -7,8 +7,10 @@ from simulator.engine.exchange import Endpoint, Exchange
 from simulator.engine.responders import HttpResponder
 from simulator.output.http_channel import HttpChannel
 from simulator.output.wire import HttpWire
-from simulator.protocol.jsonrpc import INVALID_REQUEST, RpcError
+from simulator.protocol.jsonrpc import INVALID_REQUEST, Json, RpcError
 from simulator.transports.http_head import HttpHead
+
+_NO_FIELDS: Json = {}
 
 
 def new_exchange(
@@ -33,6 +35,15 @@ def new_exchange(
     elif head.verb == "GET" and not head.accepts_events:
         exchange.refusal = intake.invalid("Not acceptable: Accept must list text/event-stream", 406)
     return exchange, responder
+
+
+def token_fields(engine: Engine, exchange: Exchange, head: HttpHead) -> Json:
+    """Check the request's token, if the server has `auth`, and return what the journal is to say of it."""
+    if engine.authority is None:
+        return _NO_FIELDS
+    from simulator.transports.sign_in import check_token
+
+    return check_token(engine.authority, exchange, head, engine.scheduler.now())
 
 
 def not_allowed(exchange: Exchange, allowed: str) -> RpcError:

@@ -12,13 +12,14 @@ from simulator.journal.entries import Received
 from simulator.output.wire import HttpWire
 from simulator.scheduling.scheduler import Work
 from simulator.transports.http_head import HttpHead
-from simulator.transports.http_request import new_exchange, not_allowed, session_not_found
+from simulator.transports.http_request import new_exchange, not_allowed, session_not_found, token_fields
 
 POST_SUFFIX = "/messages"
 
 
 def handle(engine: Engine, head: HttpHead, body: bytes | None, wire: HttpWire, tcp: int | None = None) -> None:
     exchange, responder = new_exchange(engine, "sse", head, body, wire, _Endpoint(engine))
+    about_token = token_fields(engine, exchange, head)
     endpoint = parse_qs(head.query).get("connection", [""])[0] if head.verb == "POST" else ""
     if pipe := engine.pipes.find(endpoint):
         exchange.pipe, exchange.responder = pipe, LegacyPostResponder(pipe.channel, responder.response)
@@ -30,6 +31,7 @@ def handle(engine: Engine, head: HttpHead, body: bytes | None, wire: HttpWire, t
         connection=pipe.connection_number if pipe else None,
         tcp=tcp,
         from_earlier_run=engine.pipes.is_from_earlier_run(endpoint) or None,
+        **about_token,
     )
     engine.dispatcher.submit(exchange, entry, body or b"")
     if head.verb == "POST" and not exchange.plan.shapes_http:

@@ -13,7 +13,7 @@ from simulator.profile.settings import Settings
 from simulator.protocol.revisions import REVISIONS, Revision
 from simulator.scheduling.scheduler import Work
 from simulator.transports.http_head import HttpHead
-from simulator.transports.http_request import new_exchange, not_allowed, session_not_found
+from simulator.transports.http_request import new_exchange, not_allowed, session_not_found, token_fields
 
 _SESSION = "mcp-session-id"
 _VERSION = "mcp-protocol-version"
@@ -27,6 +27,7 @@ def handle(engine: Engine, head: HttpHead, body: bytes | None, wire: HttpWire, t
     if head.verb == "POST" and not (head.accepts_json and head.accepts_events):
         cause = "Not acceptable: Accept must list application/json and text/event-stream"
         exchange.refusal = intake.invalid(cause, 406)
+    about_token = token_fields(engine, exchange, head)
     _find_peer(engine, exchange, headers)
     responder.join(session := exchange.session)
     is_in_kept_session = session is not None and session.is_kept
@@ -37,6 +38,7 @@ def handle(engine: Engine, head: HttpHead, body: bytes | None, wire: HttpWire, t
         tcp=tcp,
         from_earlier_run=(session is None and peers.is_from_earlier_run(headers.get(_SESSION, ""))) or None,
         sessionless=(not is_in_kept_session and exchange.peer is not None and peers.admits_anonymous) or None,
+        **about_token,
     )
     engine.dispatcher.submit(exchange, entry, body or b"")
 

@@ -56,11 +56,11 @@ class Server(Bench):
         self.is_stateless = scene.revision == STATELESS
         super().__init__(scene.name, over_http=scene.transport != "stdio")
 
-    def client(self, revision=None, capabilities=None):
-        return super().client(self.transport, revision or self.revision, capabilities)
+    def client(self, revision=None, capabilities=None, **options):
+        return super().client(self.transport, revision or self.revision, capabilities, **options)
 
-    def connect(self, revision=None, capabilities=None):
-        return self.client(revision, capabilities).connect()
+    def connect(self, revision=None, capabilities=None, **options):
+        return self.client(revision, capabilities, **options).connect()
 
     def listening_client(self):
         """One that hears of changes to the list of tools."""

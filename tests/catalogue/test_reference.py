@@ -1,4 +1,5 @@
 from tests.catalogue.scenes import HEALTHY_TOOLS, STATUS, assert_works, covers
+from tests.harness.signing_in import SignIn, bearer
 
 
 @covers("healthy")
@@ -10,6 +11,13 @@ def test_the_healthy_server_does_what_it_offers(server):
     assert client.request("resources/read", {"uri": STATUS}).text == "All is well."
     assert client.request("prompts/get", {"name": "greet"}).result["messages"][0]["role"] == "user"
     assert server.journal(kind="rule") == []
+
+
+@covers("oauth", on=("http", "sse"))
+def test_the_oauth_server_works_for_a_client_that_has_signed_in(server):
+    app = SignIn(server)
+    assert app.get("/mcp").status == 401
+    assert_works(server.connect(headers=bearer(app.tokens())))
 
 
 @covers("conformance")

@@ -91,7 +91,8 @@ def test_a_fault_that_remains_in_a_truncated_journal_still_fails(monkeypatch):
         client.request("ping")
     client.request("ping", id=100)
     assert bench.journal()[0]["kind"] == "truncated"
-    assert accusing(judge(bench.journal())) == {"keeps-ids-unique": "used the id 100 twice in session 1"}
+    message = "used the id 100 twice in session 1 (incomplete: the journal has lost its oldest entries)"
+    assert accusing(judge(bench.journal())) == {"keeps-ids-unique": message}
 
 
 @pytest.mark.parametrize(

@@ -242,10 +242,10 @@ class HttpClient(Client):
     # The connection that its next request comes on. With None, the journal does not say.
     tcp = None
 
-    def __init__(self, bench, revision, capabilities):
+    def __init__(self, bench, revision, capabilities, headers=None):
         super().__init__(bench, revision, capabilities)
         # Sent with every request; a value of None leaves a header out.
-        self.headers = {}
+        self.headers = dict(headers or {})
 
     @property
     def session_id(self):
@@ -291,8 +291,8 @@ class HttpClient(Client):
 
 
 class SseClient(HttpClient):
-    def __init__(self, bench, revision, capabilities):
-        super().__init__(bench, revision, capabilities)
+    def __init__(self, bench, revision, capabilities, headers=None):
+        super().__init__(bench, revision, capabilities, headers)
         self.events = self.http("GET", path="/sse")
 
     @property
@@ -335,9 +335,10 @@ class Bench:
             self.engine.scheduler.tick()
         assert self.errors_expected or not self.engine.errors, self.engine.errors[0]
 
-    def client(self, transport="http", revision=LATEST, capabilities=None):
+    def client(self, transport="http", revision=LATEST, capabilities=None, **options):
         """One that has not yet said anything."""
-        return {"stdio": StdioClient, "http": HttpClient, "sse": SseClient}[transport](self, revision, capabilities)
+        kind = {"stdio": StdioClient, "http": HttpClient, "sse": SseClient}[transport]
+        return kind(self, revision, capabilities, **options)
 
     def connect(self, transport="http", revision=LATEST, capabilities=None):
         return self.client(transport, revision, capabilities).connect()

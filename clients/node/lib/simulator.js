@@ -78,6 +78,10 @@ class Simulator {
     await this.#change("/advance", { by });
   }
 
+  async accessToken(scopes) {
+    return (await this.#change("/tokens", { scopes })).access_token;
+  }
+
   async waitFor(method, fields = {}) {
     return this.#change("/wait", typeof method === "string" ? { ...fields, method } : { ...method, ...fields });
   }

@@ -26,7 +26,7 @@ class OverlaidServer:
         self.editor = self.previewer = self
         own = BuiltinServer(replace(profile, settings=_for_builtin(profile.settings)), keyed, interpreter)
         self._first_overlay = Overlay.of(profile)
-        self._parts = Parts(own, UpstreamServer(network), self._first_overlay)
+        self._parts = Parts(own, UpstreamServer(network, has_own_tokens=profile.auth is not None), self._first_overlay)
 
     def open(self, client: ClientInfo, events: Events) -> OverlaidConversation:
         return OverlaidConversation(self._parts, client, events)

@@ -19,7 +19,7 @@ from simulator.protocol.stateless import SERVER_INFO, meta_of, require_mirrored_
 # The methods that use one definition, each with the method that lists those.
 _USES = {"tools/call": "tools/list", "prompts/get": "prompts/list", "resources/read": "resources/list"}
 # A definition with no other behaviour than these says nothing of what its reply holds.
-_NOT_CONTENT = {"do", "complete"}
+_NOT_CONTENT = {"do", "complete", "scopes"}
 
 
 @dataclass(eq=False, repr=False)

@@ -1,11 +1,14 @@
 """The upstream as a backend, exactly as it is. Each conversation opens its link when it first has something to say."""
 
+from dataclasses import replace
+
 from simulator import limits
 from simulator.backend.interface import ClientInfo, Events, Inbound, Reply, error_reply
 from simulator.backend.upstream import replies
 from simulator.backend.upstream.network import Network
 from simulator.backend.upstream.relay import CANCELLED, Relay
 from simulator.protocol.jsonrpc import INTERNAL_ERROR, Json, RpcError, notification, request
+from simulator.protocol.oauth import SECRET_PREFIX
 from simulator.version import __version__
 
 _INITIALIZED = "notifications/initialized"
@@ -14,7 +17,9 @@ _INITIALIZED = "notifications/initialized"
 class UpstreamServer:
     editor = previewer = None
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, *, has_own_tokens: bool) -> None:
+        # True if clients sign in with the simulator, whose tokens are not for the upstream.
+        self.has_own_tokens = has_own_tokens
         self.network = network
         # What the upstream has listed, by name.
         self.tools: dict[str, Json] = {}
@@ -43,6 +48,9 @@ class UpstreamConversation:
         self._awaiting_handshake: list[Inbound] = []
 
     def receive(self, inbound: Inbound) -> None:
+        if self._server.has_own_tokens and inbound.headers:
+            kept = {name: value for name, value in inbound.headers.items() if SECRET_PREFIX not in value}
+            inbound = replace(inbound, headers=kept)
         needs_handshake = inbound.assumed_revision is not None
         if inbound.method == "initialize" and inbound.is_request:
             self._server.introduction = inbound.params

@@ -44,6 +44,11 @@ class RequestVerbs:
         return self._exchange.responder.response is not None
 
     @property
+    def is_to_sign_in(self) -> bool:
+        """Whether it is for the authorization server, whose replies are not JSON-RPC."""
+        return self._exchange.is_to_sign_in
+
+    @property
     def has_sent_head(self) -> bool:
         response = self._exchange.responder.response
         return response is not None and response.is_started

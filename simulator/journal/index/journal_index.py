@@ -36,6 +36,8 @@ from simulator.protocol.jsonrpc import Json
 
 # How long a client has to react to something that is not urgent.
 PATIENCE_SECONDS = 2.0
+# What a rule on a sign-in request can do to the MCP server.
+_CONCERN_MCP = (StepEffect, SessionEvent, ListenerEvent, InternalError)
 
 
 class JournalIndex:
@@ -64,6 +66,8 @@ class JournalIndex:
         self.transports: list[str] = []
         self.start: Start | None = None
         self.stop: Stop | None = None
+        # By its number, the entries of each exchange with the authorization server. They are not among `exchanges`.
+        self.sign_in_exchanges: dict[int | None, list[Entry]] = {}
         self.first_error: InternalError | None = None
         self.misses: list[Unrecorded] = []
         # True if the server has a past that these entries do not show.
@@ -118,7 +122,11 @@ class JournalIndex:
     def add(self, entry: Entry) -> None:
         """Take in the journal's next entry."""
         self.last_seq, self.end_time, self._users = entry.seq, entry.time, None
-        if entry.transport not in self.transports and entry.transport is not None:
+        if (sign_in := self._sign_in_of(entry)) is not None:
+            sign_in.append(entry)
+            if not isinstance(entry, _CONCERN_MCP):
+                return
+        if entry.transport not in self.transports and sign_in is None and entry.transport is not None:
             self.transports.append(entry.transport)
         # Nearly all of a long journal is of these three kinds, and `match` is slow.
         if type(entry) is Received:
@@ -178,6 +186,11 @@ class JournalIndex:
             exchange.forget()
         for record in chain(self.conversations, self.pipes):
             vars(record).clear()
+
+    def _sign_in_of(self, entry: Entry) -> list[Entry] | None:
+        if isinstance(entry, Received) and entry.endpoint is not None:
+            self.sign_in_exchanges[entry.exchange] = []
+        return self.sign_in_exchanges.get(entry.exchange)
 
     def _add_unusual_sent(self, entry: Sent) -> None:
         if entry.channel != "stderr":

@@ -240,7 +240,7 @@ class HttpConnection(asyncio.Protocol):
         if request.body and len(request.body) > limits.MIB and not self._memory.make_room_to_parse(request.body):
             self._refuse_and_close(503, _no_room())
             return
-        if (route := route_of(request.head.path)) is not None:
+        if (route := route_of(path := request.head.path) or self._port.router.sign_in_route(path)) is not None:
             self._serve_mcp(route, request)
             return
         self._is_shared = True
@@ -259,7 +259,8 @@ class HttpConnection(asyncio.Protocol):
 
     def _serve_mcp(self, route: Route, request: HttpRequest, *, has_waited: bool = False) -> None:
         head = request.head
-        wire = EventStreamWire(self, request, self._call_app) if head.verb == "GET" else DirectWire(self, request)
+        may_stream = head.verb == "GET" and route.is_mcp
+        wire = EventStreamWire(self, request, self._call_app) if may_stream else DirectWire(self, request)
         self.response = wire
         if (engine := self._port.router.admit(route, head, request.body, wire)) is None:
             request.free_body()
@@ -268,7 +269,7 @@ class HttpConnection(asyncio.Protocol):
             self._turn_to(engine.presence)
         if engine.has_slow_replies and not has_waited and self._waits_for_rehearsal(engine, route, request):
             return
-        if head.headers.get("upgrade") == relay_frames.UPGRADE:
+        if head.headers.get("upgrade") == relay_frames.UPGRADE and route.is_mcp:
             self._port.outbox.flush()
             self._set_reading_paused(False)
             self._memory.connections.discard(self)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from simulator.engine.engine import Engine
 from simulator.protocol.jsonrpc import INVALID_REQUEST, encode
+from simulator.protocol.oauth import sign_in_path
 from simulator.runtime.http.access import Access, cors_headers, preflight_headers
 from simulator.runtime.http.direct_wire import DirectWire
 from simulator.transports import http_entry, legacy_sse
@@ -19,6 +20,7 @@ _ROUTE = re.compile(rf"(?:/servers/([^/]+))?/(?:(mcp)/?|sse(?:/|{legacy_sse.POST
 class Route(NamedTuple):
     server: str
     transport: str
+    is_mcp: bool = True
 
 
 class NoServer(Exception):
@@ -39,10 +41,21 @@ def route_of(path: str) -> Route | None:
 class Router:
     """Decides whether an MCP request may come in, and finds its server."""
 
-    def __init__(self, access: Access, find_engine: Callable[[str, bool], Engine]) -> None:
-        """`find_engine(name, may_create)` returns the engine of a server, or raises NoServer."""
+    def __init__(
+        self, access: Access, find_engine: Callable[[str, bool], Engine], has_auth: Callable[[str], bool]
+    ) -> None:
+        """`find_engine(name, may_create)` returns the engine of a server, or raises NoServer.
+
+        `has_auth(name)` tells whether that server has `auth`, or would have once it is made on first use.
+        """
+        self._has_auth = has_auth
         self._access = access
         self._find_engine = find_engine
+
+    def sign_in_route(self, path: str) -> Route | None:
+        """Return the route of a sign-in address, or None if the path is not one of a server that has `auth`."""
+        name = (found.server or "default") if (found := sign_in_path(path)) else None
+        return Route(name, "http", is_mcp=False) if name is not None and self._has_auth(name) else None
 
     def admit(self, route: Route, head: HttpHead, body: bytes | None, wire: DirectWire) -> Engine | None:
         """Return the engine that is to serve the request. For a refusal or a preflight, respond and return None."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from simulator.profile.profile import Profile
+from simulator.protocol.oauth import sign_in_path
 from simulator.runtime.http.parsing import HttpRequest
 from simulator.runtime.http.routing import route_of
 from simulator.runtime.preloading import Needs, Stage
@@ -14,6 +15,7 @@ class StartupGate:
     def __init__(self, default_profile: Profile, loaded: Stage) -> None:
         self.is_open = False
         self._needs = Needs(default_profile)
+        self._has_auth = default_profile.auth is not None
         self._loaded = loaded
         # A set, in order of arrival.
         self._waiting: dict[Callable[[], None], None] = {}
@@ -23,6 +25,8 @@ class StartupGate:
     def holds(self, request: HttpRequest, retry: Callable[[], None]) -> bool:
         """Return whether the request has to wait. If so, `retry` is called when more is loaded."""
         route = route_of(request.head.path)
+        if route is None and self._has_auth and (found := sign_in_path(request.head.path)) and not found.server:
+            return False
         if route is None:
             needed = Stage.CONTROL
         elif route.server != "default":
