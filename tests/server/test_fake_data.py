@@ -73,7 +73,10 @@ def serve_output(field, **more):
     return Bench({"tools": {"t": {"inputSchema": {"type": "object"}, "outputSchema": schema}}, **more})
 
 
-@pytest.mark.parametrize(("pattern", "in_python"), [(r"^\p{Lu}{3}$", "[A-Z]{3}"), (r"^[\w-.]+$", r"[\w.-]+")])
+@pytest.mark.parametrize(
+    ("pattern", "in_python"),
+    [(r"^\p{Lu}{3}$", "[A-Z]{3}"), (r"^[\w-.]+$", r"[\w.-]+"), (r"^(\d)(?<a>[a-z]{3})\k<a>0$", r"\d([a-z]{3})(\1)0")],
+)
 def test_a_pattern_that_only_javascript_has_is_followed(pattern, in_python):
     result = serve_output({"type": "string", "pattern": pattern}).connect().call("t").result
     assert re.fullmatch(in_python, result["structuredContent"]["x"])

@@ -45,8 +45,19 @@ class _Piece(NamedTuple):
 
 
 def in_standard_dialect(pattern: str) -> str:
+    """Take one step towards what the validator accepts, or return the pattern as it is if there is none."""
+    rewritten = pattern
     for written, standard in _DIALECTS:
-        pattern = re.sub(written, standard, pattern)
+        rewritten = re.sub(written, standard, rewritten)
+    return rewritten if rewritten != pattern else _with_numbered_groups(pattern)
+
+
+def _with_numbered_groups(pattern: str) -> str:
+    """Older releases of the validator refuse a back-reference by name."""
+    groups = [token for token, _ in re.findall(_TOKEN, pattern) if re.fullmatch(r"\((\?<\w+>)?", token)]
+    for number, group in enumerate(groups, start=1):
+        if group != "(":
+            pattern = pattern.replace(group, "(").replace(rf"\k{group[2:]}", rf"(?:\{number})")
     return pattern
 
 

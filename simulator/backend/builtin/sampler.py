@@ -74,7 +74,8 @@ def _compile(schema: Json) -> Any:
             # Some clients check formats.
             return jsonschema_rs.validator_for(schema, offline=True, validate_formats=True)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            place = tuple(map(str, getattr(error, "instance_path", ())))
+            # Older releases of the validator give a pattern's place only as `schema_path`.
+            place = tuple(map(str, getattr(error, "instance_path", ()) or getattr(error, "schema_path", ())))
         written = paths.get(schema, place)
         if place[-1:] != ("pattern",) or not isinstance(written, str) or in_standard_dialect(written) == written:
             return None
