@@ -62,6 +62,8 @@ class Hub:
             server.engine.inherit(remains)
         # To make a server by a control request is to start over on purpose, as with a reset.
         server.start(past_dropped=remains is not None and server.is_made_on_first_use)
+        if self.on_gave_way is not None:
+            self.memory.spare_old_servers()
         return server
 
     def remove(self, name: str) -> None:

@@ -23,6 +23,8 @@ _JOURNAL_TAIL = 32 * 1024
 _DEPARTED_SERVER = 400
 # Brackets within brackets take this many times their length.
 _DENSEST_JSON = 44
+# The garbage collector walks so many servers in about 25 ms, during which no server answers.
+_MOST_SERVERS_TO_COLLECT = 250
 _WORTH_RETURNING = 4 * limits.MIB
 # While it is full, this bounds the share of time that goes into looking for room, unless looking is quick.
 _QUICK_SECONDS = 0.005
@@ -66,8 +68,19 @@ class MemoryKeeper(MemoryGauge):
         self._next_retry = 0.0
         self._is_settling_soon = False
         self._freed = 0
+        self._servers_added = 0
         # The footprint of each stopped server that is still in memory.
         self._garbage: WeakKeyDictionary[Engine, int] = WeakKeyDictionary()
+
+    def spare_old_servers(self) -> None:
+        """Call this for each new server, to keep collections short as servers pile up. Not in a user's own process."""
+        self._servers_added += 1
+        if self._servers_added % _MOST_SERVERS_TO_COLLECT == 0 and self._has_many_servers():
+            gc.collect()
+            gc.freeze()
+
+    def _has_many_servers(self) -> bool:
+        return min(self._servers_added, len(self._hub.servers)) >= _MOST_SERVERS_TO_COLLECT
 
     def note_stopped(self, engine: Engine, footprint: int) -> None:
         """Free a server that was deleted or reset, or gave way."""
@@ -178,11 +191,13 @@ class MemoryKeeper(MemoryGauge):
         for connection in self.connections:
             connection.forget_stopped_servers()
         gc.collect()
-        # `serve` exempts its start-up, with `default`, from collections, and later all that exists for a large server.
+        # `serve` exempts its start-up, with `default`, from collections, and later its old or large servers.
         if sum(self._garbage.values()) >= limits.HELD_BYTES // 16:
             gc.unfreeze()
             gc.collect()
             self._garbage.clear()
+            if self._has_many_servers():
+                gc.freeze()
 
 
 def _margin() -> int:

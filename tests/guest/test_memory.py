@@ -1,15 +1,22 @@
 """One bound covers all that a process holds, and what is no longer needed is freed at once."""
 
+import asyncio
+import gc
 import subprocess
 import sys
 import time
+import weakref
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import psutil
 import pytest
 
+from simulator import limits
+from simulator.engine.engine import Engine
 from simulator.limits import MIB
+from simulator.runtime.hub import Hub
+from simulator.runtime.loop import pause
 from tests.harness.processes import COMMAND, serving, with_limits
 from tests.harness.raw import PATIENCE, Child, Connection, echo, message
 
@@ -167,6 +174,26 @@ for name in "abcdef":
     output = ended.stdout + ended.stderr
     assert (ended.returncode, ended.stdout.startswith("200 " * 6)) == (1, True)
     assert "sends-valid-messages" in output and "incomplete" not in output and "gave way" not in output
+
+
+def test_servers_that_pile_up_are_left_out_of_collections_and_still_freed(monkeypatch):
+    monkeypatch.setattr(limits, "SERVERS", 500)
+    monkeypatch.setattr(limits, "HELD_BYTES", 64 * MIB)
+
+    async def churn():
+        hub = Hub()
+        hub.on_gave_way = lambda line: None
+        first = weakref.ref(hub.get("healthy.first", may_create=True).engine)
+        for number in range(1_000):
+            hub.get(f"healthy.{number}", may_create=True)
+            await pause()
+        return first() is None, sum(isinstance(each, Engine) for each in gc.get_objects())
+
+    try:
+        is_freed, walked = asyncio.run(churn())
+    finally:
+        gc.unfreeze()
+    assert is_freed and walked < 250
 
 
 def resident(serve):
