@@ -37,8 +37,11 @@ export async function closeSession(client, { timeout }) {
   await client.close();
 }
 
-/** `open(action)` makes a client: an object with a method for each action, `connect` and `close` included. */
-export async function serve(clientName, open) {
+/**
+ * `open(action)` makes a client: an object with a method for each action, `connect` and `close` included.
+ * `signsIn` says that it can sign in with OAuth, with no browser.
+ */
+export async function serve(clientName, open, { signsIn = false } = {}) {
   let client, connecting;
 
   async function perform(action) {
@@ -57,7 +60,7 @@ export async function serve(clientName, open) {
 
   // Without this, an error that the client throws where nobody can catch it would end the process.
   process.on("uncaughtException", (error) => say({ event: "crashed", error: String(error) }));
-  say({ format: 1, client: clientName });
+  say({ format: 1, client: clientName, signs_in: signsIn });
   for await (const line of createInterface({ input: process.stdin })) {
     const { id, ...action } = JSON.parse(line);
     perform(action).then(

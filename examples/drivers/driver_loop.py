@@ -18,10 +18,13 @@ def say(**message):
     print(json.dumps(message), file=sys.__stdout__, flush=True)
 
 
-def serve(client_name, connect):
-    """`connect(action)` is an async context manager. It yields `perform(action)`, which returns a result."""
+def serve(client_name, connect, *, signs_in=False):
+    """`connect(action)` is an async context manager. It yields `perform(action)`, which returns a result.
+
+    `signs_in` says that the client can sign in with OAuth, with no browser.
+    """
     sys.stdout = sys.stderr  # Whatever the client prints must stay out of the protocol.
-    asyncio.run(_serve(client_name, connect))
+    asyncio.run(_serve(client_name, connect, signs_in))
 
 
 async def all_pages(get_page):
@@ -36,7 +39,7 @@ async def all_pages(get_page):
     raise RuntimeError("the list does not end")
 
 
-async def _serve(client_name, connect):
+async def _serve(client_name, connect, signs_in):
     actions, loop = asyncio.Queue(), asyncio.get_running_loop()
 
     def read_stdin():
@@ -45,7 +48,7 @@ async def _serve(client_name, connect):
         loop.call_soon_threadsafe(actions.put_nowait, None)
 
     threading.Thread(target=read_stdin, daemon=True).start()
-    say(format=1, client=client_name)
+    say(format=1, client=client_name, signs_in=signs_in)
     while action := await actions.get():
         if action["action"] == "connect":
             # A task of its own, so that a cancellation which the client lets escape ends with it.

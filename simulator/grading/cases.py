@@ -64,6 +64,9 @@ async def play_on(
 ) -> Case:
     """Play the drive of a server that is already running on this loop. `target` is its address."""
     profile, error = server.profile, None
+    name = f"{profile.name} on {target.transport}"
+    if profile.auth is not None and not driver.signs_in:
+        return Case(name, profile.name, target.transport, skipped="the driver does not say that its client signs in")
     spool, witness = JournalSpool(server.engine.journal), Witness(server)
     if then_stop:
         # No one else uses this server.
@@ -85,6 +88,7 @@ async def play_on(
         timer=timer,
         witness=witness,
         optional_verbs=optional_verbs(profile),
+        auth=profile.auth,
     )
     try:
         try:
@@ -99,7 +103,6 @@ async def play_on(
     finally:
         if error or not playback.has_closed:
             await driver.abandon()
-    name = f"{profile.name} on {target.transport}"
     case = Case.of(entries, name=name, transport=target.transport, actions=playback.outcomes, unfired={})
     case.error, case.lesson = case.error or error, profile.about.lesson
     if not playback.has_closed:

@@ -24,6 +24,9 @@ class ActionHandler(Protocol):
 
 
 class Driver(ActionHandler, Protocol):
+    # Whether its client can sign in with OAuth, with no browser.
+    signs_in: bool
+
     def usable_seconds(self, seconds: float) -> float:
         """Return how many of the last `seconds` the driver did not spend waiting for a processor."""
 
@@ -34,6 +37,7 @@ class Driver(ActionHandler, Protocol):
 class InProcessDriver:
     def __init__(self, handler: ActionHandler) -> None:
         self._handler = handler
+        self.signs_in = getattr(handler, "signs_in", False)
 
     async def perform(self, action: Json, emit: Emit) -> Json:
         try:

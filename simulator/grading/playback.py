@@ -6,10 +6,12 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from simulator.auth.clients import TEST_CLIENT
 from simulator.grading.driver import Driver
 from simulator.grading.expectations import FindFlaw, judge_action
 from simulator.grading.timer import LoadAwareTimer
 from simulator.grading.witness import Served, Witness
+from simulator.profile.auth import Auth
 from simulator.profile.drive import Action
 from simulator.profile.values import SECOND
 from simulator.protocol.jsonrpc import Json
@@ -50,6 +52,14 @@ class Target:
         return {"transport": self.transport, "url": url}
 
 
+def _how_to_sign_in(auth: Auth) -> Json:
+    """Return what a user would have to configure. A client that is given neither value registers."""
+    return {
+        "client_id": None if auth.registration else TEST_CLIENT,
+        "client_metadata_url": next((name for name in auth.clients if name.startswith("https://")), None),
+    }
+
+
 class Playback:
     def __init__(
         self,
@@ -63,6 +73,7 @@ class Playback:
         timer: LoadAwareTimer | None = None,
         witness: Witness | None = None,
         optional_verbs: Collection[str] = (),
+        auth: Auth | None = None,
     ) -> None:
         self.outcomes: list[ActionOutcome] = []
         self._driver = driver
@@ -75,6 +86,7 @@ class Playback:
         # The drive goes on if the client does not support one of these.
         self._optional_verbs = optional_verbs
         self._witness = witness
+        self._sign_in = {} if auth is None else {"auth": _how_to_sign_in(auth)}
         self._last_id = 0
         self._token: str | None = None
         self._is_open = False
@@ -140,7 +152,7 @@ class Playback:
             return await self._send("token", {"token": self._token}) if self._is_open else {"outcome": "ok"}
         if action.verb in ("connect", "reconnect"):
             self._is_open, self._updates = True, 0
-            return await self._send("connect", self._target.address() | {"token": self._token})
+            return await self._send("connect", self._target.address() | {"token": self._token} | self._sign_in)
         if action.verb == "close":
             report = await self._send("close", {}) if self._is_open else {"outcome": "ok"}
             self._is_open = False

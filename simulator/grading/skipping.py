@@ -56,13 +56,18 @@ def why_not_exercised(case: Case, profile: Profile, unfired: dict[str, str]) -> 
         if done & optional_verbs(profile):
             return None
         is_blameless = case.status == "pass" or not _any_rule_fired(case)
-        lacked = f"the {case.transport} transport" if unsupported.action == "connect" else f"`{unsupported.action}`"
+        lacked = _connection(case, profile) if unsupported.action == "connect" else f"`{unsupported.action}`"
         return f"the client does not support {lacked}" if is_blameless or unfired else None
     # A later rule often waits for the client to recover. If it does not, that deserves a warning, not a skip.
     went_wrong = case.counts["warn"] or any(not each.is_ok and each.outcome != "ok" for each in case.actions)
     if not unfired or (went_wrong and _any_rule_fired(case)):
         return None
     return "; ".join(f"rule `{rule}` never fired: {reason}" for rule, reason in unfired.items())
+
+
+def _connection(case: Case, profile: Profile) -> str:
+    transport = f"the {case.transport} transport"
+    return transport if profile.auth is None else f"{transport}, or this way of signing in on it"
 
 
 def shared_reason(skipped: str) -> str:
