@@ -16,6 +16,7 @@ KINDS = {
     "calls": ("Calls", "Replies that are lost, late, doubled or damaged, pings, and rounds of input."),
     "schemas": ("Schemas", "Tool definitions and results that are broken, or only unusual."),
     "http": ("HTTP", "Statuses, connections, event streams and framing."),
+    "oauth": ("OAuth", "Discovery, registration, authorization, the life of a token, and scopes."),
     "process": ("Process", "What a stdio server does with its pipes, and how it ends."),
     "reference": ("Reference", "Correct servers, to compare with and to extend."),
 }

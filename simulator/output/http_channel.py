@@ -14,7 +14,7 @@ from simulator.output.framing import Framing, over_several_lines
 from simulator.output.outgoing import Outgoing
 from simulator.output.replay import ReplayLog, Stream
 from simulator.output.wire import HeaderList, HttpWire
-from simulator.profile.values import MILLISECOND
+from simulator.profile.values import MILLISECOND, RepeatedHeader
 from simulator.protocol import sse
 
 _EVENT_STREAM = {"content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no"}
@@ -86,8 +86,8 @@ class HttpChannel(Channel):
         if self.headers is None:
             self.record(out, status)
         else:
-            headers = tuple(self._head(dict(headers)).items())
-            self.record(out, status, self._redacted(dict(headers)))
+            headers = self._head(dict(headers))
+            self.record(out, status, self._redacted(headers))
         self.wire.respond(status, headers, payload)
         self.state = "closed"
         # Breaks two reference cycles, so that a finished call leaves no work for the garbage collector.
@@ -109,7 +109,7 @@ class HttpChannel(Channel):
                 pieces, size, length = [whole], len(whole), len(whole)
             self._compressor = None
         self.record(out, status, self._redacted(headers))
-        self.wire.start(status, tuple(headers.items()), length)
+        self.wire.start(status, headers, length)
         self.emit_later(framing.paced(pieces, size), len(payload))
         self.close("clean" if framing.cut is None else framing.then, out.rule, connection=framing.cut is not None)
 
@@ -122,7 +122,7 @@ class HttpChannel(Channel):
             self._name_session(before_reply=True)
         headers = self._head(_EVENT_STREAM | self._start_compressing(self.framing, None))
         self.record(Outgoing(b"", self.origin, rule), self.status or 200, self._redacted(headers))
-        self.wire.start(self.status or 200, tuple(headers.items()), None)
+        self.wire.start(self.status or 200, headers, None)
         session = self.session
         if self.is_post and session is not None and session.is_resumable and (log := session.replay_log()):
             self.stream = log.new_reply_stream()
@@ -199,10 +199,10 @@ class HttpChannel(Channel):
                 self.emit_later(self._last_compressed())
         super().close(how, rule, connection=connection)
 
-    def _head(self, defaults: dict[str, str]) -> dict[str, str]:
+    def _head(self, defaults: dict[str, str]) -> HeaderList:
         merged = defaults | (self.headers or {})
         # A value may hold a client's text, which must not be able to start a header of its own.
-        return {name: _one_line(value) for name, value in merged.items() if value is not None}
+        return tuple((name, _one_line(each)) for name, value in merged.items() for each in _values_of(value))
 
     def _start_compressing(self, framing: Framing | None, size: int | None) -> dict[str, str]:
         if framing is None or framing.compress is None or (size is not None and size <= framing.compress_above):
@@ -230,8 +230,11 @@ class HttpChannel(Channel):
         if framing.cut is not None:
             self.close(framing.then, out.rule, connection=True)
 
-    def _redacted(self, headers: dict[str, str]) -> dict[str, str]:
-        return self.output.journal.redactor.headers(headers)
+    def _redacted(self, headers: HeaderList) -> dict[str, str]:
+        joined: dict[str, str] = {}
+        for name, value in headers:
+            joined[name] = f"{joined[name]}, {value}" if name in joined else value
+        return self.output.journal.redactor.headers(joined)
 
     def _announce_closed(self) -> None:
         # The replay log outlives the response, and must not keep its whole request alive.
@@ -255,6 +258,10 @@ def _copy_for_replay(out: Outgoing) -> Outgoing:
     """Copy the payload without its framing faults, and without a reference that would keep its exchange alive."""
     alterations = out.alterations and out.alterations._replace(spoiled=None, slowed=None)
     return Outgoing(out.payload, out.origin.detached(), out.rule, replayed=True, alterations=alterations)
+
+
+def _values_of(header: str | None) -> tuple[str, ...]:
+    return () if header is None else header.values if isinstance(header, RepeatedHeader) else (header,)
 
 
 def _one_line(value: str) -> str:

@@ -86,13 +86,30 @@ def _path_text(value: Any) -> str:
     return text
 
 
+class RepeatedHeader(str):
+    """A header that is sent once for each of its values. As text it is what HTTP takes that to mean."""
+
+    values: tuple[str, ...]
+
+    def __new__(cls, values: tuple[str, ...]) -> "RepeatedHeader":
+        joined = super().__new__(cls, ", ".join(values))
+        joined.values = values
+        return joined
+
+
 def _headers(value: Any) -> dict[str, str | None]:
     if not isinstance(value, dict):
         raise ValueError(f"expected a mapping of header names to values, not {show(value)}")
     for name in value:
         if not is_header_token(name):
             raise ValueError(f"{show(name)} is not a header name")
-    return {name.lower(): None if text is None else _text(text) for name, text in value.items()}
+    return {name.lower(): None if given is None else _header_value(given) for name, given in value.items()}
+
+
+def _header_value(given: Any) -> str | None:
+    if not isinstance(given, list):
+        return _text(given)
+    return RepeatedHeader(_texts(given)) if given else None
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,10 @@ class Patch(RunnableStep):
     set: dict[PathText, Any] = Field({}, description="The last key may be new; `-` appends to a list.")
     remove: list[PathText] = Field([], description="Paths to take out, in order.")
     status: int | None = Field(None, ge=200, le=599, description="The HTTP status.")
-    headers: Headers = Field({}, description="HTTP headers; null leaves one out, unless it gives the body's length.")
+    headers: Headers = Field(
+        {},
+        description="HTTP headers. A list repeats one; null leaves one out, unless it gives the body's length.",
+    )
 
     def traits(self) -> Trait:
         return Trait.NEEDS_REQUEST | (Trait.SHAPES_HTTP if self.status or self.headers else Trait.ACTS_BEFORE_SENDING)

@@ -74,6 +74,15 @@ def test_python_gives_a_token_that_expires_on_the_manual_clock():
         plain.access_token()
 
 
+@pytest.mark.parametrize("verb", ["POST", "GET"])
+def test_a_list_sends_a_header_once_for_each_value(verb):
+    rule = {"when": {"http": verb}, "do": {"patch": {"headers": {"www-authenticate": ["Basic", "Bearer"]}}}}
+    with Simulator({"rules": [rule]}) as server, Connection(server.url) as client:
+        client.initialize().send(message("ping") if verb == "POST" else b"", verb)
+        assert re.findall(rb"www-authenticate: (\w+)", client.read_until(b"\r\n\r\n")) == [b"Basic", b"Bearer"]
+    assert server.journal(kind="sent", rule="*")[0].headers["www-authenticate"] == "Basic, Bearer"
+
+
 def test_our_token_never_reaches_an_upstream():
     with Simulator() as real, Simulator("oauth", upstream=real.url) as proxy:
         assert hello(proxy.url, authorization=f"Bearer {proxy.access_token()}").status == 200

@@ -2,10 +2,12 @@
 
 It does each action once, judges nothing and never recovers: it starts no new session and repeats no call
 unless the drive says so. So a rule that it sets off does not depend on a client being good.
+Only signing in is done for it.
 """
 
 from simulator.catalogue.loading import load_for_drive
 from simulator.profile.values import MILLISECOND, SECOND, format_duration
+from tests.catalogue.plain_user import PlainUser
 from tests.harness.memory import STATELESS, Bench
 
 TIMEOUT = 3 * SECOND
@@ -20,6 +22,7 @@ class Player:
         self.transport, self.revision = transport, revision
         self.clients, self.client, self.token = [], None, None
         self._answered = []
+        self.user = None if self.profile.auth is None else PlainUser(self.bench)
 
     def play(self):
         for action in self.profile.drive.actions:
@@ -33,6 +36,7 @@ class Player:
         """Every byte that the server sent, write by write."""
         wires = [wire for client in self.clients for wire in client.wires]
         wires += [client.stderr for client in self.clients if self.transport == "stdio"]
+        wires += self.user.wires if self.user else []
         return [(wire.status, list(wire.headers.items()), wire.writes, wire.ending) for wire in wires]
 
     def _begin(self, action):
@@ -71,7 +75,10 @@ class Player:
         return []
 
     def _connect(self):
-        client = self.client = self.bench.client(self.transport, self.revision)
+        if self.user is None:
+            client = self.client = self.bench.client(self.transport, self.revision)
+        else:
+            client = self.client = self.user.new_client(self.transport, self.revision)
         self.clients.append(client)
         if self.transport == "sse" and not client.events.events:
             self.client = None

@@ -32,6 +32,7 @@ def messages_outside_the_schema(name, transport, revision):
     bench = Player(name, transport, revision).play().bench
     # What comes with an HTTP error need not be a message.
     sent = [entry for entry in bench.journal(kind="sent") if "message" in entry and entry.get("status", 200) == 200]
+    sent = [entry for entry in sent if entry["channel"] != "oauth"]
     return [entry["message"] for entry in sent if not fits_the_schema(entry["message"], entry.get("method"), revision)]
 
 

@@ -83,7 +83,7 @@ class Wire:
 
     def start(self, status, headers, length):
         assert self.status is None, "a response was started twice"
-        self.status, self.headers, self.length = status, dict(headers), length
+        self.status, self.headers, self.header_list, self.length = status, dict(headers), headers, length
 
     def write(self, data):
         assert self.ending is None, "written after its end"

@@ -90,5 +90,8 @@ def encode_head(
         lines["connection"] = "close"
     elif is_http_1_0:
         lines.setdefault("connection", "keep-alive")
-    fields = "".join(f"{name}: {value}\r\n" for name, value in (*lines.items(), *extra))
+    # `lines` has only the last value of a header that is repeated.
+    last = {name: position for position, (name, _) in enumerate(headers)}
+    earlier = [field for position, field in enumerate(headers) if position != last[field[0]]]
+    fields = "".join(f"{name}: {value}\r\n" for name, value in (*earlier, *lines.items(), *extra))
     return f"HTTP/1.1 {status} {_PHRASES.get(status, '')}\r\n{fields}\r\n".encode(), lines.get("connection") != "close"

@@ -46,6 +46,7 @@ class EventStreamWire(DirectWire):
     def start(self, status: int, headers: HeaderList, length: int | None) -> None:
         fields = dict(headers)
         is_ordinary = fields.get("content-type") == "text/event-stream" and not fields.keys() & _FRAMING_HEADERS
+        is_ordinary &= len(fields) == len(headers)
         if status != 200 or length is not None or not is_ordinary or self._request.is_http_1_0:
             super().start(status, headers, length)
             return

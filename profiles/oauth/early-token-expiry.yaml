@@ -1,0 +1,28 @@
+summary: An access token ends before its stated time.
+description: >-
+  It gets 401 after one call. A good client refreshes at the discovered endpoint and repeats the request, before it
+  troubles the user.
+legal: true
+lesson: On a 401, refresh before you ask the user.
+extends: oauth
+auth:
+  issuer_path: /tenant
+rules:
+  - name: expire
+    when: {method: tools/call, nth: 1}
+    do: [answer, expire_tokens]
+drive:
+  - connect
+  - {call: echo, arguments: {text: before}}
+  - {call: echo, arguments: {text: after}, has: after}
+variants:
+  while-away:
+    summary: An access token ends while the client is not connected.
+    description: >-
+      The stored token gets 401 on the first request of the next connection. A good client discovers the token
+      endpoint again, since it is not at `/token`, and refreshes there.
+    drive:
+      - connect
+      - {call: echo, arguments: {text: before}}
+      - reconnect
+      - {call: echo, arguments: {text: after}, has: after}

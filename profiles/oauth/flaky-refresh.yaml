@@ -1,0 +1,33 @@
+summary: A refresh gets 503, once.
+description: >-
+  The token ends after one call, and the first refresh fails without spending its token. A good client keeps its
+  tokens and its registration, and tries again later with no new sign-in.
+legal: true
+lesson: A refresh that fails for a passing reason is no cause to sign in again.
+extends: oauth
+rules:
+  - name: expire
+    when: {method: tools/call, nth: 1}
+    do: [answer, expire_tokens]
+  - name: fail-refresh
+    when: {endpoint: token, match: {form.grant_type: refresh_token}, nth: 1}
+    do: {reply: {status: 503, body: Service Unavailable}}
+drive:
+  - connect
+  - {call: echo, arguments: {text: before}}
+  - {call: echo, arguments: {text: meanwhile}, expect: either}
+  - pause: 1s
+  - {call: echo, arguments: {text: after}, has: after}
+variants:
+  rate-limited:
+    summary: A refresh gets 429, once.
+    rules:
+      - name: fail-refresh
+        when: {endpoint: token, match: {form.grant_type: refresh_token}, nth: 1}
+        do: {reply: {status: 429, headers: {retry-after: 1}}}
+  reset:
+    summary: A refresh has its connection reset, once.
+    rules:
+      - name: fail-refresh
+        when: {endpoint: token, match: {form.grant_type: refresh_token}, nth: 1}
+        do: {close: {how: reset, what: connection}}

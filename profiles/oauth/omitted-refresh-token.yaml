@@ -1,0 +1,21 @@
+summary: The answer to a refresh has no refresh token.
+description: >-
+  The first one stays good, and each access token ends after one call. A good client keeps the refresh token that it
+  has.
+legal: true
+lesson: A refresh that brings no refresh token leaves the old one in force.
+extends: oauth
+auth:
+  refresh_tokens: keep
+rules:
+  - name: expire
+    when: {method: tools/call, nth: ..2}
+    do: [answer, expire_tokens]
+  - name: omit
+    when: {endpoint: token, match: {form.grant_type: refresh_token}}
+    do: {patch: {remove: [refresh_token]}}
+drive:
+  - connect
+  - {call: echo, arguments: {text: before}}
+  - {call: echo, arguments: {text: after}, has: after}
+  - {call: echo, arguments: {text: again}, has: again}

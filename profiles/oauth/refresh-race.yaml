@@ -1,0 +1,26 @@
+summary: Several calls meet an expired token at once, and refresh tokens rotate.
+description: >-
+  The token ends after one call, and a refresh takes `delay`. A second use of the same refresh token revokes the
+  whole grant. A good client refreshes once for all waiting requests, and stores the new token first.
+legal: true
+lesson: Refresh once for all waiting requests, since a second refresh loses the grant.
+extends: oauth
+params:
+  delay: 200ms
+rules:
+  - name: expire
+    when: {method: tools/call, nth: 1}
+    do: [answer, expire_tokens]
+  - name: slow-refresh
+    when: {endpoint: token, match: {form.grant_type: refresh_token}}
+    do:
+      - wait: ${delay}
+drive:
+  - connect
+  - {call: echo, arguments: {text: before}}
+  - together:
+      - {call: echo, arguments: {text: one}, has: one}
+      - {call: echo, arguments: {text: two}, has: two}
+      - {call: echo, arguments: {text: three}, has: three}
+      - {call: echo, arguments: {text: four}, has: four}
+  - {call: echo, arguments: {text: after}, has: after}

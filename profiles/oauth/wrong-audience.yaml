@@ -1,0 +1,11 @@
+summary: Every fresh token is for another audience, and gets 401.
+description: >-
+  As Auth0 does by default, the authorization server ignores `resource`. A good client stops after a few sign-ins,
+  and says that the token was refused.
+legal: true
+lesson: When a fresh token is refused, signing in again will not help.
+extends: oauth
+auth:
+  resource: ignored
+drive:
+  - {connect: true, expect: error}
