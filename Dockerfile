@@ -6,7 +6,7 @@ RUN python -m pip wheel --no-cache-dir --no-deps --wheel-dir /opt/wheel .
 FROM python:3.13-slim
 COPY --from=build /opt/wheel /opt/wheel
 # `pinned` fixes the release of Faker, so that every build makes up the same values.
-RUN python -m pip install --no-cache-dir "$(echo /opt/wheel/*.whl)[pinned]"
+RUN python -m pip install --no-cache-dir "$(echo /opt/wheel/*.whl)[pinned,tls]"
 # A number, so that Kubernetes can tell that it is not root.
 USER 65532:65532
 EXPOSE 8642

@@ -15,6 +15,7 @@ from simulator.journal.entries import Truncated
 from simulator.journal.queries import Query
 from simulator.journal.secret_names import SecretNames
 from simulator.profile.located import ProfileError
+from simulator.profile.settings import Certificate
 from simulator.profile.values import SECOND, parse_duration
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.timeline import plain_timeline
@@ -27,6 +28,7 @@ from simulator.runtime.real_time import monotonic
 from simulator.runtime.server_handle import ControlError, ServerHandle
 from simulator.runtime.service import Service
 from simulator.runtime.time_limit import run_within
+from simulator.runtime.tls.errors import TlsError
 from simulator.runtime.upstream.errors import UpstreamError
 from simulator.runtime.upstream.target import Target
 from simulator.runtime.upstream.upstream import Upstream
@@ -66,7 +68,7 @@ class Simulator:
 
     `profile` is a bundled name, a path or an inline profile, or a list of those to combine. `redact` names headers,
     parameters and keys whose values the journal hides, besides those that look like credentials. `upstream` is a
-    real server to stand behind the rules: a URL, which also gets `upstream_headers`, or a command.
+    real server to stand behind the rules: a URL, which also gets `upstream_headers`, or a command. `tls` serves HTTPS.
     """
 
     def __init__(
@@ -80,6 +82,7 @@ class Simulator:
         redact: Sequence[str] = (),
         upstream: str | Sequence[str | os.PathLike[str]] | None = None,
         upstream_headers: Mapping[str, str] | None = None,
+        tls: bool = False,
     ) -> None:
         if clock not in ("real", "manual"):
             raise ValueError(f'clock must be "real" or "manual", not {clock!r}')
@@ -87,6 +90,8 @@ class Simulator:
             raise TypeError(f"seed must be an integer, not {seed!r}")
         if not isinstance(params, Mapping | None):
             raise TypeError(f"params must map names to values, not {params!r}")
+        if type(tls) is not bool:
+            raise TypeError(f"tls must be True or False, not {tls!r}; a profile's `server.tls` chooses the certificate")
         if upstream is not None and clock == "manual":
             raise ValueError("an upstream keeps real time, so it cannot stand behind a manual clock")
         if upstream is None and upstream_headers:
@@ -96,6 +101,7 @@ class Simulator:
             loaded = load_profile(profile, params, has_upstream=behind is not None)
         except ProfileError as error:
             raise ProfileError(error.where.replace("--set ", "params."), error.cause) from None
+        self._ca_file = _ca_file(loaded.settings.tls or "valid") if tls or loaded.settings.tls else None
         self._tools = PythonTools()
         executors = Executors(self._tools.run, run_within)
         self._server = ServerHandle(
@@ -124,7 +130,7 @@ class Simulator:
             return self
         if self._url is not None:
             raise SimulatorError("a Simulator that has stopped cannot start again; use `reset` on a running one")
-        service = Service(Hub(self._server.seed), self._server, "127.0.0.1")
+        service = Service(Hub(self._server.seed), self._server, "127.0.0.1", tls=self._ca_file is not None)
         service.bind_own(0)
         started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
         thread = threading.Thread(target=_run, args=(service, started), name="mcp-simulator", daemon=True)
@@ -167,6 +173,11 @@ class Simulator:
     def command(self) -> list[str]:
         """The argv of a stdio server that is attached to this same server."""
         return attach_command(self.url)
+
+    @property
+    def ca_file(self) -> str | None:
+        """The PEM file of the authority that a client has to trust, or None without TLS. A process has only one."""
+        return self._ca_file
 
     def do(self, *steps: Any) -> None:
         """Run steps of the profile language, and return at their first wait: `do("expire_sessions")`."""
@@ -251,9 +262,10 @@ class Simulator:
         """Raise AssertionError on a `fail` verdict, or with `strict` on a `warn`. Skip the check ids in `ignore`.
 
         A call that a recording does not hold fails it too. Raise SimulatorError rather than pass if part of a journal
-        is lost, as when the disk is full.
+        is lost, as when the disk is full, or if no client got past TLS.
         """
         from simulator.checks import judge
+        from simulator.reports.case import tls_trouble
         from simulator.reports.ignoring import require_check
         from simulator.reports.verdicts import explain_failures
 
@@ -264,6 +276,8 @@ class Simulator:
         own, *others = journals = self._whole_journals()
         if failures := [each for each in judge(own, others) if each["verdict"] in bad and each["check"] not in ignored]:
             raise AssertionError(explain_failures(failures, own))
+        if trouble := tls_trouble(own):
+            raise SimulatorError(f"the client cannot be passed: {trouble}")
         for first in (entries[0] for entries in journals if entries and entries[0]["kind"] == Truncated.kind):
             raise SimulatorError(
                 f"the client cannot be passed: the journal of `{first['server']}` outgrew memory, and its first "
@@ -336,6 +350,15 @@ class Simulator:
         except (ProfileError, TimeoutError) as error:
             # Drop the server thread's frames, which would only bury the message.
             raise error.with_traceback(None) from None
+
+
+def _ca_file(certificate: Certificate) -> str:
+    from simulator.runtime.tls.authority import authority
+
+    try:
+        return authority(certificate).file
+    except TlsError as error:
+        raise SimulatorError(str(error)) from None
 
 
 def _run(service: Service, started: "Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]]") -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 # Where the control API's token is kept. An upstream is given neither.
+CA_FILE_VARIABLE = "MCP_SIMULATOR_CA_FILE"
 TOKEN_VARIABLE = "MCP_SIMULATOR_TOKEN"
 TOKEN_COOKIE = "mcp_simulator_token"
 

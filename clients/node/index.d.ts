@@ -32,6 +32,8 @@ export interface StartOptions {
   name?: string;
   /** Headers, parameters and keys whose values the journal hides, besides those that look like credentials. */
   redact?: readonly string[];
+  /** Serves HTTPS. A profile that sets `server.tls` needs this too. */
+  tls?: boolean;
   /**
    * The context that `node:test` or vitest passes to a test. The server then stops when the test ends, a failure shows
    * its timeline, and its verdicts take the test's other servers into account.
@@ -64,6 +66,8 @@ export interface Simulator extends AsyncDisposable {
   readonly sseUrl: string;
   /** The argv of a stdio server that is attached to this same server. */
   readonly command: [command: string, ...args: string[]];
+  /** The PEM file of the authority that a client has to trust, or undefined without TLS. */
+  readonly caFile: string | undefined;
 
   /** Runs steps of the profile language, up to their first wait. */
   do(...steps: Step[]): Promise<void>;

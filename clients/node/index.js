@@ -6,7 +6,7 @@ const { findService } = require("./lib/service.js");
 const { Simulator } = require("./lib/simulator.js");
 const { scopeOf } = require("./lib/test-scope.js");
 
-const OPTIONS = ["params", "seed", "clock", "name", "redact", "test", "mustFire"];
+const OPTIONS = ["params", "seed", "clock", "name", "redact", "tls", "test", "mustFire"];
 
 // Python's `Simulator` takes these, but they belong to a whole `serve`.
 const FLAGS = { upstream: "--upstream", upstreamHeaders: "--upstream-header" };

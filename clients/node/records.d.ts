@@ -42,6 +42,7 @@ export type JournalEntry =
   | DisconnectedEntry
   | ProcessEntry
   | ListenerEntry
+  | TlsEntry
   | UpstreamEntry
   | SignInEntry
   | ClockEntry
@@ -266,6 +267,15 @@ export interface ListenerEntry extends EntryFields {
   connections?: "refused" | "reset";
 }
 
+/** A connection to an HTTPS port served no request, or served one in spite of a bad certificate. */
+export interface TlsEntry extends EntryFields {
+  kind: "tls";
+  event: "failed" | "unused" | "accepted" | "unnegotiated" | "plaintext";
+  certificate: "valid" | "expired" | "wrong-host" | "untrusted";
+  reason: string;
+  alert?: string;
+}
+
 /** The real server behind the rules did something that no message shows. */
 export interface UpstreamEntry extends EntryFields {
   kind: "upstream";
@@ -327,6 +337,8 @@ export interface Status {
   sse_url: string;
   /** The argv of a stdio server attached to it, on the simulator's machine. */
   command: Array<string>;
+  /** Under TLS, the authority to trust, on the simulator's machine. */
+  ca_file?: string | null;
   profile: string;
   seed: number;
   clock: "real" | "manual";

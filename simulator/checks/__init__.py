@@ -10,6 +10,7 @@ from typing import NamedTuple
 from simulator.checks import (
     cancellation,
     capabilities,
+    certificates,
     client_features,
     cursors,
     handshake,
@@ -75,6 +76,7 @@ CHECKS = (
     progress.tracks_progress_tokens,
     cancellation.cancels_only_open_requests,
     invalid_tools.drops_invalid_tools,
+    certificates.verifies_certificates,
 )
 
 

@@ -11,6 +11,7 @@ from simulator.names import suggest
 from simulator.profile.located import ProfileError
 from simulator.reports.terminal import escape_controls
 from simulator.runtime.stdio.descriptors import fill_closed
+from simulator.runtime.tls.errors import TlsError
 from simulator.version import __version__
 
 
@@ -24,7 +25,7 @@ def dispatch(argv: list[str], commands: dict[str, str]) -> int:
     try:
         status: int = module.run(parser.parse_args(argv[1:]))
         sys.stdout.flush()
-    except (ProfileError, UsageError) as error:
+    except (ProfileError, TlsError, UsageError) as error:
         is_located = isinstance(error, ProfileError) and error.where
         print(f"{'' if is_located else 'mcp-simulator: '}{escape_controls(error)}", file=sys.stderr)
         return 2

@@ -1,7 +1,8 @@
 """Serves a profile while COMMAND runs, then prints the verdicts on its client.
 
 `{url}` in COMMAND becomes the MCP URL, and `{command}`, alone, the words of a stdio server's command. COMMAND also
-gets MCP_SIMULATOR_URL, MCP_SIMULATOR_COMMAND (those words, as JSON) and MCP_SIMULATOR_CONTROL_URL.
+gets MCP_SIMULATOR_URL, MCP_SIMULATOR_COMMAND (those words, as JSON) and MCP_SIMULATOR_CONTROL_URL. Under TLS,
+`{ca_file}` and MCP_SIMULATOR_CA_FILE are the file of the authority to trust.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from simulator.cli.options import UsageError
 from simulator.cli.report_options import add_report_options, chosen_baseline, conclude
 from simulator.cli.serving import BoundService, add_serving_options
 from simulator.journal.entries import Start, read_entry
-from simulator.names import TOKEN_VARIABLE
+from simulator.names import CA_FILE_VARIABLE, TOKEN_VARIABLE
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.case import Case, number_namesakes, require_a_client, without_idle_runs
 from simulator.runtime.journal_spool import JournalSpool, SpoolFile
@@ -71,7 +72,7 @@ class CommandRun:
         self._tree: CommandTree | None = None
         # The first signal that told this process to end.
         self.signal_name: str | None = None
-        self.serving = BoundService(arguments, lambda: self._on_signal(signal.SIGTERM))
+        self.serving = BoundService(arguments, lambda: self._on_signal(signal.SIGTERM), may_add_port=True)
         self._hub = self.serving.service.hub
         # Each server's journal is kept from its start, so that one which is deleted or reset is still judged.
         self.journals: list[JournalSpool] = []
@@ -111,10 +112,13 @@ class CommandRun:
         environment = os.environ | {
             "MCP_SIMULATOR_URL": service.url,
             "MCP_SIMULATOR_COMMAND": json.dumps(attach_command(service.url)),
-            "MCP_SIMULATOR_CONTROL_URL": f"{service.shared.origin}/control",
+            "MCP_SIMULATOR_CONTROL_URL": f"{service.shared.plain_origin}/control",
         }
         if self.serving.token is not None:
             environment[TOKEN_VARIABLE] = self.serving.token
+        if service.authority is not None:
+            environment[CA_FILE_VARIABLE] = service.authority.file
+            argv = [each.replace("{ca_file}", service.authority.file) for each in argv]
         program, *rest = (word for each in argv for word in _fill_in(each, service.url))
         if sys.platform == "win32":
             # Only a shell would find `npm.cmd` for `npm`.

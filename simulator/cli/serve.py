@@ -83,11 +83,13 @@ def _stop_when_stdin_closes(loop: asyncio.AbstractEventLoop, stopping: asyncio.E
 
 def _startup_lines(serving: BoundService, arguments: argparse.Namespace, colour: bool) -> Iterator[str]:
     service = serving.service
-    profile, origin = service.default.profile, service.shared and service.shared.origin
+    profile, origin = service.default.profile, service.shared and service.shared.plain_origin
     if serving.is_token_generated:
         yield f"Listening beyond loopback, so the control API and the page need a token: {serving.token}"
     if arguments.control_port == 0:
         yield f"Control API: {origin}/control"
+    if service.authority is not None:
+        yield f"Authority to trust: {service.authority.file}"
     if arguments.quiet:
         return
     for part in profile.parts:

@@ -32,6 +32,7 @@ def add_serving_options(parser: argparse.ArgumentParser, default_port: int) -> N
         metavar="PORT",
         help="move the control API, the page and other servers here, so that --port can really refuse connections",
     )
+    parser.add_argument("--tls", action="store_true", help="serve HTTPS, under a throwaway authority")
     parser.add_argument(
         "--allow-origin",
         action="append",
@@ -52,10 +53,18 @@ def _origin(text: str) -> str:
 class BoundService:
     """A service whose ports are bound, and which is ready to start."""
 
-    def __init__(self, arguments: argparse.Namespace, on_failure: Callable[[], None], *, early: bool = False) -> None:
+    def __init__(
+        self,
+        arguments: argparse.Namespace,
+        on_failure: Callable[[], None],
+        *,
+        early: bool = False,
+        may_add_port: bool = False,
+    ) -> None:
         """Build the service, or raise UsageError. `on_failure` is called if the journal file stops being writable.
 
         With `early`, it serves its default server before the rest is loaded, and the caller must await `load_rest`.
+        With `may_add_port`, the control API moves to a free port if the profile cannot share one.
         """
         profile, upstream = chosen_profile(arguments), chosen_upstream(arguments)
 
@@ -81,7 +90,15 @@ class BoundService:
         hub = Hub(arguments.seed)
         hub.on_error, hub.secret_names = internal_error, arguments.redact
         default = ServerHandle("default", profile, seed=arguments.seed, upstream=upstream)
-        self.service = service = Service(hub, default, arguments.host, arguments.allow_origin, self._gate)
+        self.service = service = Service(
+            hub, default, arguments.host, arguments.allow_origin, self._gate, tls=arguments.tls
+        )
+        control_port = arguments.control_port
+        if control_port is None and not hub.can_share_port(profile):
+            if not may_add_port:
+                remedy = "--tls" if profile.settings.tls == "valid" else "--control-port 0"
+                raise UsageError(f"{profile.name} sets `server.tls`, so it cannot share its port; add `{remedy}`")
+            control_port = 0
         is_exposed = not service.access.is_local or "*" in arguments.allow_origin
         if upstream is not None and is_exposed and not arguments.expose_upstream:
             who = "any web page" if service.access.is_local else f"anyone who can reach {arguments.host}"
@@ -93,9 +110,9 @@ class BoundService:
         if self.is_token_generated:
             self.token = secrets.token_urlsafe(24)
         try:
-            if arguments.control_port is not None:
+            if control_port is not None:
                 service.bind_own(arguments.port)
-            shared_port = arguments.port if arguments.control_port is None else arguments.control_port
+            shared_port = arguments.port if control_port is None else control_port
             service.bind_shared(shared_port, lambda *call: self._control_app(*call))
             if arguments.journal is not None:
                 hub.listeners.append(JournalFile(arguments.journal, journal_failed).write)

@@ -25,6 +25,7 @@ class NewServer(Body):
     redact: Annotated[list[str], AfterValidator(lambda names: list(SecretNames(names).added))] = Field(
         [], description="As `--redact`, whose names hold too."
     )
+    tls: bool = Field(False, description="Serve HTTPS: on a port of its own, unless the shared one will do.")
 
 
 class Address(BaseModel):
@@ -32,6 +33,7 @@ class Address(BaseModel):
     url: str = Field(description="Streamable HTTP.")
     sse_url: str = Field(description="HTTP+SSE.")
     command: list[str] = Field(description="The argv of a stdio server attached to it, on the simulator's machine.")
+    ca_file: str | None = Field(None, description="Under TLS, the authority to trust, on the simulator's machine.")
 
 
 class SessionStatus(BaseModel):

@@ -4,6 +4,7 @@ What can take long is done in the background, on what has been taken from a serv
 """
 
 from functools import partial
+from importlib import import_module
 from itertools import count
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -43,10 +44,12 @@ from simulator.runtime.launching import attach_command
 from simulator.runtime.loop import pause
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.service import Service
+from simulator.runtime.tls.errors import TlsError
 from simulator.version import __version__
 
 router = APIRouter(prefix="/control", responses={"4XX": {"model": Problem}})
 
+_PEM = "application/x-pem-file"
 _STATUSES_PER_TURN = 100
 # These take about 10 ms to load.
 _LONG_STEPS_BYTES = 30_000
@@ -81,12 +84,16 @@ EvenIfItGaveWay = Annotated[ServerHandle, Depends(_even_if_it_gave_way)]
 
 def address_of(request: Request, service: Service, server: ServerHandle) -> Json:
     # The name that the caller reached us by, which in a container is the only one sure to work.
-    base = request.base_url
-    if server is service.default and service.own is not None:
-        base = base.replace(port=service.own.number)
-    prefix = str(base) + ("" if server is service.default else f"servers/{quote(server.name, safe=':@+=,')}/")
+    base, own = request.base_url, service.port_of(server)
+    if own is not None:
+        base = base.replace(port=own.number, scheme=own.scheme)
+    tls = port.tls if (port := own or service.shared) else None
+    if tls is not None:
+        base = base.replace(scheme="https")
+    prefix = str(base) + ("" if own or server is service.default else f"servers/{quote(server.name, safe=':@+=,')}/")
     url = f"{prefix}mcp"
-    return {"name": server.name, "url": url, "sse_url": f"{prefix}sse", "command": attach_command(url)}
+    address = {"name": server.name, "url": url, "sse_url": f"{prefix}sse", "command": attach_command(url)}
+    return address if tls is None else address | {"ca_file": tls.authority.file}
 
 
 def _query(fields: Filter, build: Any = Query) -> Query:
@@ -110,6 +117,16 @@ def _load(wanted: NewServer) -> Profile:
         raise ProfileError(error.where.replace("--set ", "params.") or "profile", error.cause) from None
 
 
+def _load_tls(profile: Profile) -> None:
+    from simulator.runtime.tls.authority import authority
+
+    import_module("simulator.runtime.tls.layer")
+    try:
+        authority(profile.settings.tls or "valid")
+    except TlsError as error:
+        raise HTTPException(409, f"tls: {error}") from None
+
+
 def _unused_name(request: Request, service: Service) -> str:
     """Return a name that no server has, and that no other request is given while this one's server is being made."""
     state = request.app.state
@@ -129,7 +146,15 @@ async def profiles() -> Response:
     return await in_background(lambda: json_array(catalogue()))
 
 
-@router.post("/servers", status_code=201, response_model=Address)
+@router.get("/ca.pem", response_class=Response, responses={200: {"content": {_PEM: {"schema": {"type": "string"}}}}})
+async def ca_pem(service: TheService) -> Response:
+    """The authority to trust, for a client that cannot read `ca_file`."""
+    if service.authority is None:
+        raise HTTPException(404, "no server here has TLS; start with `--tls`")
+    return Response(service.authority.pem, media_type=_PEM)
+
+
+@router.post("/servers", status_code=201, response_model=Address, response_model_exclude_unset=True)
 async def create_server(request: Request, service: TheService, wanted: NewServer | None = None) -> Json:
     """Starts a server that shares nothing with any other."""
     wanted, hub = wanted or NewServer(), service.hub
@@ -140,7 +165,12 @@ async def create_server(request: Request, service: TheService, wanted: NewServer
         server = await in_background(partial(ServerHandle, name, profile, seed=seed, manual=wanted.clock == "manual"))
         server.secret_names += wanted.redact
         server.profile_size = 0 if _names_bundled_profile(wanted) else size_of_profile(await request.body())
-        if hub.add(server).engine.has_slow_replies:
+        if wanted.tls:
+            await in_background(partial(_load_tls, profile))
+            await service.add_with_tls(server)
+        else:
+            hub.add(server)
+        if server.engine.has_slow_replies:
             exempt_what_exists(server)
     return address_of(request, service, server)
 
@@ -187,7 +217,7 @@ async def add_rule(request: Request, server: MadeOnFirstUse, rule: Json) -> dict
     return {"name": server.add_rule(rule, size=size_when_loaded(await request.body()))}
 
 
-@router.post("/servers/{server}/reset", response_model=Status)
+@router.post("/servers/{server}/reset", response_model=Status, response_model_exclude_unset=True)
 async def reset(request: Request, service: TheService, server: MadeOnFirstUse) -> Json:
     """Starts over: open responses are cut, and added rules and the journal are gone."""
     server.reset()

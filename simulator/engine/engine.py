@@ -9,6 +9,7 @@ from simulator.backend.interface import BackendFactory
 from simulator.engine.backend_calls import BackendCalls
 from simulator.engine.backend_events import EventSink
 from simulator.engine.batches import Batches
+from simulator.engine.certificate import CertificateLog
 from simulator.engine.clients import Clients
 from simulator.engine.context import RuleContext, TriggerKind
 from simulator.engine.delivery import Delivery
@@ -91,6 +92,7 @@ class Engine:
         self.output = Output(journal, scheduler)
         self.gates = Gates(scheduler)
         self.uptime = Uptime(journal, scheduler)
+        self.certificate = CertificateLog(journal, profile.settings.tls)
         self.settings = LiveSettings(profile.settings)
         self.rulebook = Rulebook(profile, keyed, executors.run_within, self.report_error)
 
@@ -251,7 +253,7 @@ class Engine:
     def unfired(self) -> dict[str, str]:
         """Return the reason for each rule that should have fired and has not."""
         has_session_ids = self.settings.server.session_ids
-        return unfired_rules(
+        return self.certificate.unfired() | unfired_rules(
             self.profile, self.rulebook, is_clock_manual=self.scheduler.is_manual, has_session_ids=has_session_ids
         )
 

@@ -60,6 +60,8 @@ SignInRefusalCause: TypeAlias = Literal[
 ]
 
 UpstreamEventName: TypeAlias = Literal["stderr", "exited", "cut", "refused", "failed", "unanswered"]
+TlsEventName: TypeAlias = Literal["failed", "unused", "accepted", "unnegotiated", "plaintext"]
+_FLAWS = {"expired": "has expired", "wrong-host": "is for another host", "untrusted": "is from an unknown authority"}
 # A writer gives this in place of a rule's name for what the upstream caused. It is stored as `upstream: true`.
 UPSTREAM = "\0upstream"
 
@@ -382,6 +384,26 @@ class ListenerEvent(Entry, kind="listener"):
 
     event: Literal["down", "up"]
     connections: Literal["refused", "reset"] | None = None
+
+
+class TlsEvent(Entry, kind="tls"):
+    """A connection to an HTTPS port served no request, or served one in spite of a bad certificate."""
+
+    event: TlsEventName
+    certificate: Literal["valid", "expired", "wrong-host", "untrusted"]
+    reason: str
+    # The TLS alert that the client sent, such as `unknown_ca`. Many clients send none.
+    alert: str | None = None
+
+    @property
+    def flaw(self) -> str:
+        return _FLAWS.get(self.certificate, "is valid")
+
+    @property
+    def is_about_bad_certificate(self) -> bool:
+        """True if the client saw a bad certificate, and nothing shows that it would have refused a valid one too."""
+        distrusts_all = self.alert == "unknown_ca" and self.certificate != "untrusted"
+        return self.certificate != "valid" and self.event not in ("unnegotiated", "plaintext") and not distrusts_all
 
 
 class UpstreamEvent(Entry, kind="upstream"):

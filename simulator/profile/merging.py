@@ -148,9 +148,11 @@ class _Merger:
                 self._drive = (document["drive"], document.places["drive"])
         rules = tuple(claim.value for claim in self._rules.values() if claim.layer in self._own_layers)
         described = validate(About, about, about.where)
-        offers_handshake = bool(settings.by_era["handshake"])
+        offers_handshake, has_tls = bool(settings.by_era["handshake"]), settings.tls is not None
         self._parts.append(
-            Part(top.name, top.source, described, rules, settings.versions, offers_handshake, has_auth([chain]))
+            Part(
+                top.name, top.source, described, rules, settings.versions, offers_handshake, has_auth([chain]), has_tls
+            )
         )
 
     def _claim(self, key: tuple[str, str], value: Any, layer: str, where: str) -> None:

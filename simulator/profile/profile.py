@@ -40,12 +40,14 @@ class Part:
     versions: tuple[str, ...]
     offers_handshake: bool
     has_auth: bool
+    has_tls: bool
 
     @cached_property
     def transports(self) -> frozenset[str]:
         possible = frozenset(filter(self._works_on, TRANSPORTS))
         possible &= OVER_HTTP if self.has_auth else possible
-        return self.about.transports or (possible if self.offers_handshake else possible - {"sse"})
+        chosen = self.about.transports or (possible if self.offers_handshake else possible - {"sse"})
+        return chosen - {"stdio"} if self.has_tls else chosen
 
     def _works_on(self, transport: str) -> bool:
         required = [rule for rule in self.rules if not rule.optional] or self.rules

@@ -1,7 +1,7 @@
 """The `server` key of a profile."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, PlainValidator
 
@@ -24,6 +24,8 @@ Versions = Annotated[
     one_or_many({"enum": list(_NAMES)}, "`handshake`, `stateless`, `all` or a list of revisions"),
 ]
 
+
+Certificate: TypeAlias = Literal["valid", "expired", "wrong-host", "untrusted"]
 
 # How replies travel. The engine sees to these, so they hold for any backend.
 TRANSPORT_KEYS = frozenset({"replies", "session_ids", "resumable", "retry"})
@@ -54,6 +56,9 @@ class Settings(Model):
     resumable: bool = Field(True, description="Whether a session's events carry ids and can be replayed.")
     retry: Duration | None = Field(None, description="The `retry` field of each priming event.")
     ttl: Duration = Field(0, description="`ttlMs` of cacheable results in the stateless revision.")
+    tls: Certificate | None = Field(
+        None, description="Serves HTTPS with such a certificate. It needs a port of its own, and cannot be changed."
+    )
     recorded: bool = Field(
         False,
         description="Whether it stands for a real server. Then nothing is trimmed to fit an older revision, and a "

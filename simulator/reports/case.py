@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
 from simulator.checks import Assessment, assess
-from simulator.journal.entries import ListenerEvent, Truncated, read_entry
+from simulator.journal.entries import ListenerEvent, TlsEvent, Truncated, read_entry
 from simulator.journal.index import JournalIndex
 from simulator.protocol.jsonrpc import Json
 
@@ -163,8 +163,24 @@ def has_client(entries: Sequence[Json]) -> bool:
 
 def require_a_client(cases: Sequence[Case], advice: str = "") -> None:
     """Fail the first case if no client reached any server, unless one was down and may have refused it unseen."""
-    if not any(has_client(case.entries) or _was_down(case.entries) for case in cases):
-        cases[0].failure = cases[0].failure or f"no client connected, so there was nothing to judge{advice}"
+    if any(has_client(case.entries) or _was_down(case.entries) or _met_bad_certificate(case.entries) for case in cases):
+        return
+    if trouble := tls_trouble([entry for case in cases for entry in case.entries]):
+        cases[0].failure = "; ".join(filter(None, [cases[0].failure, trouble]))
+    cases[0].failure = cases[0].failure or f"no client connected, so there was nothing to judge{advice}"
+
+
+def tls_trouble(entries: Sequence[Json]) -> str | None:
+    """Return why there is nothing to judge, if every client failed at TLS and no bad certificate is the cause."""
+    failed = next((entry for entry in map(read_entry, entries) if isinstance(entry, TlsEvent)), None)
+    if failed is None or has_client(entries) or _met_bad_certificate(entries):
+        return None
+    advice = "give it the https URL" if failed.event == "plaintext" else "have it trust the authority's file"
+    return f"no client got past TLS ({failed.reason}), so there was nothing to judge; {advice}"
+
+
+def _met_bad_certificate(entries: Sequence[Json]) -> bool:
+    return any(isinstance(entry, TlsEvent) and entry.is_about_bad_certificate for entry in map(read_entry, entries))
 
 
 def _was_down(entries: Sequence[Json]) -> bool:
@@ -188,10 +204,12 @@ def why_incomplete(cases: Sequence[Case], interruption: str | None) -> str | Non
 
 def without_idle_runs(journals: Sequence[Sequence[Json]]) -> list[Sequence[Json]]:
     """Leave out an unused stretch before or after a reset, and an unused default server with no fault to fire."""
-    used = {read_entry(entries[0]).server for entries in journals if has_client(entries)}
+    used = {
+        read_entry(entries[0]).server for entries in journals if has_client(entries) or _met_bad_certificate(entries)
+    }
 
     def is_idle(entries: Sequence[Json]) -> bool:
-        if has_client(entries):
+        if has_client(entries) or _met_bad_certificate(entries):
             return False
         index = JournalIndex(entries)
         is_unused_default = bool(used) and index.server_name == "default" and not (index.stop and index.stop.unfired)

@@ -24,6 +24,7 @@ from simulator.journal.entries import (
     StepSkipped,
     StreamEvent,
     SubscriptionEvent,
+    TlsEvent,
     Truncated,
     TurnedAway,
     Unrecorded,
@@ -94,6 +95,8 @@ def describe(entry: Entry) -> Description:
             return Description(" x", _loss_label("turned away,", _request_label(entry), entry.reason), "yellow")
         case SignInEvent():
             return Description(" *", Label(detail=sign_in_labels.event_words(entry)), "dim", is_routine=True)
+        case TlsEvent():
+            return _describe_tls(entry)
         case Unrecorded():
             return Description("**", Label(detail=f"NOT RECORDED: {entry.reason}"), "bold red", is_error=True)
         case UpstreamEvent(event="stderr"):
@@ -159,6 +162,16 @@ def _request_label(entry: Received | TurnedAway) -> Label:
     resumes = (entry.headers or {}).get("last-event-id")
     detail = (entry.path or "") + (f" resuming after {resumes}" if resumes else "")
     return Label(subject=entry.verb or "", detail=detail)
+
+
+def _describe_tls(entry: TlsEvent) -> Description:
+    what = {"failed": "handshake failed", "unnegotiated": "handshake failed", "plaintext": "not used"}.get(entry.event)
+    text = f"TLS{f' {what}' if what else ''}: {entry.reason}"
+    if entry.certificate != "valid" and entry.event not in ("unnegotiated", "plaintext"):
+        text += f"; the certificate {entry.flaw}"
+    elif entry.event == "failed":
+        text += "; does it trust the authority's file?"
+    return Description(" x" if what else " *", Label(detail=text), "yellow" if what or entry.is_fault else "dim")
 
 
 def _describe_sent(entry: Sent) -> Description:

@@ -34,6 +34,8 @@ class Hub:
         self.on_error: Callable[[str], None] | None = None
         # Told of each server that gives way. Without it none does, and a limit means 503.
         self.on_gave_way: Callable[[str], None] | None = None
+        # Whether the port that servers share is HTTPS. Its certificate is always valid.
+        self.shares_https = False
         self.memory = MemoryKeeper(self)
         self._idle = IdleQueue(self.servers)
         self._departed: OrderedDict[str, Remains] = OrderedDict()
@@ -44,6 +46,12 @@ class Hub:
         """Start the server and return it. Raise NoServer if its name is taken or the hub is full."""
         if server.name in self.servers:
             raise NoServer(f"name: a server named `{server.name}` already exists", 409)
+        if server.on_availability is None and not self.can_share_port(server.profile):
+            raise NoServer(
+                f"{server.profile.name} sets `server.tls`, so it cannot share a port; "
+                "`tls: true` in the request that starts it gives it one of its own",
+                422,
+            )
         if len(self.servers) >= limits.SERVERS and (idle := self.next_to_give_way()):
             self.give_way(idle, f"{limits.SERVERS:,} servers")
         if len(self.servers) >= limits.SERVERS:
@@ -65,6 +73,9 @@ class Hub:
         if self.on_gave_way is not None:
             self.memory.spare_old_servers()
         return server
+
+    def can_share_port(self, profile: Profile) -> bool:
+        return profile.settings.tls is None or (profile.settings.tls == "valid" and self.shares_https)
 
     def remove(self, name: str) -> None:
         """Stop the server and forget it, or forget that it gave way."""

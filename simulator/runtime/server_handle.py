@@ -6,10 +6,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from simulator.catalogue.loading import load_rule, load_steps
+from simulator.engine import certificate
 from simulator.engine.engine import Engine
 from simulator.engine.footprint import footprint
 from simulator.engine.reset_survivors import Remains, ResetSurvivors
-from simulator.journal.entries import ClockAdvanced
+from simulator.journal.entries import ClockAdvanced, TlsEvent
 from simulator.journal.queries import Query
 from simulator.memory import MemoryGauge, full_message
 from simulator.names import closest, suggest
@@ -67,6 +68,8 @@ class ServerHandle:
         self.secret_names: list[str] = []
         self.on_error: Callable[[str], None] | None = None
         self.on_availability: Callable[[bool], None] | None = None
+        # Called when it is deleted or gives way.
+        self.on_gone: Callable[[], None] = lambda: None
         self.memory = MemoryGauge()
         # Called with each engine that has been stopped and is not to be read again, and its footprint.
         self.on_discard: Callable[[Engine, int], None] = lambda engine, size: None
@@ -117,11 +120,14 @@ class ServerHandle:
     def give_way(self) -> Remains:
         """Stop, and return what the next server of this name has to know."""
         self.presence.touch()
-        return self._discard(self.engine.stop_for_reset).remains()
+        remains = self._discard(self.engine.stop_for_reset).remains()
+        self.on_gone()
+        return remains
 
     def discard(self) -> None:
         """Stop, and free what it holds."""
         self._discard(self.stop)
+        self.on_gone()
 
     def _discard(self, stop: Callable[[], ResultT]) -> ResultT:
         size = self.footprint()
@@ -133,12 +139,20 @@ class ServerHandle:
         """Start over: open responses are cut, and added rules and the journal are gone."""
         was_down = self.engine.uptime.down_by is not None
         self._fired_before_reset |= {rule.name for rule in self.profile.rules} & self.engine.rulebook.effective_rules()
+        if self.engine.certificate.was_met:
+            self._fired_before_reset.add(certificate.RULE)
         survivors = self._discard(self.engine.stop_for_reset)
         if was_down and self.on_availability is not None:
             self.on_availability(True)
         self._rules_added, self._rule_sizes, self._measured = 0, {}, (-1, 0)
         self.engine = self._new_engine(survivors)
         self.start()
+
+    def note_tls(self, entry: TlsEvent) -> None:
+        # A port opens a moment before its server starts.
+        if self.engine.journal.last_seq:
+            self.presence.touch()
+            self.engine.certificate.note(entry)
 
     def footprint(self) -> int:
         """Estimate what it holds in memory, apart from its journal and its connections."""

@@ -1,9 +1,13 @@
 """The servers of a hub, reachable on one or two ports."""
 
+import asyncio
 from collections.abc import Iterable
+from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from simulator.engine.engine import Engine
+from simulator.profile.settings import Certificate
 from simulator.runtime.http.access import Access
 from simulator.runtime.http.asgi import AsgiApp, AsgiMessage, Receive, Send
 from simulator.runtime.http.event_stream_wire import load_event_streams
@@ -14,6 +18,10 @@ from simulator.runtime.hub import Hub
 from simulator.runtime.preloading import SIGN_IN, Stage, load
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.time_limit import end_child, start_child_for
+
+if TYPE_CHECKING:
+    from simulator.runtime.tls.authority import Authority
+    from simulator.runtime.tls.layer import PortTls
 
 
 class PortError(Exception):
@@ -34,6 +42,8 @@ class Service:
         host: str,
         allowed_origins: Iterable[str] = (),
         gate: StartupGate | None = None,
+        *,
+        tls: bool = False,
     ) -> None:
         """Load all that a server can need, unless the caller gives a `gate` and does so while the service runs."""
         if gate is None:
@@ -45,15 +55,46 @@ class Service:
         self._host = host
         self.shared: HttpPort | None = None
         self.own: HttpPort | None = None
+        self._is_https = hub.shares_https = tls
+        # The ports of servers other than the default, which have one only for a certificate.
+        self._private: dict[ServerHandle, HttpPort] = {}
+        self._closing: set[asyncio.Task[None]] = set()
 
     def bind_shared(self, port: int, app: AsgiApp) -> None:
-        """Bind the port for all servers, where `app` serves every other path. Raise PortError if that fails."""
-        self.shared = self._bind(port, Router(self.access, self.hub.engine, self.hub.has_auth), app)
+        """Bind the port for all servers, where `app` serves every other path. Raise PortError or TlsError."""
+        # A handshake comes before any path, so it cannot be tied to another server.
+        tls = _tls_for(self.default, "valid") if self._is_https else None
+        self.shared = self._bind(port, Router(self.access, self.hub.engine, self.hub.has_auth), app, tls)
 
     def bind_own(self, port: int) -> None:
-        """Bind a port for the default server alone. Raise PortError if that fails."""
-        self.own = self._bind(port, Router(self.access, self._default_engine, self._default_has_auth), _not_found)
-        self.default.on_availability = self.own.set_available
+        """Bind a port for the default server alone. Raise PortError or TlsError."""
+        self.own = self._bind_alone(self.default, port, self._is_https)
+
+    async def add_with_tls(self, server: ServerHandle) -> None:
+        """Add a server that speaks HTTPS, on a port of its own if the shared one will not do. Raise NoServer."""
+        if self._is_https and self.hub.can_share_port(server.profile):
+            self.hub.add(server)
+            return
+        try:
+            port = self._private[server] = self._bind_alone(server, 0, True)
+        except PortError as error:
+            raise NoServer(str(error), 503) from None
+        server.on_gone = partial(self._release_port, server)
+        try:
+            await port.open()
+            self.hub.add(server)
+        except BaseException:
+            server.on_gone()
+            raise
+
+    def port_of(self, server: ServerHandle) -> HttpPort | None:
+        """Return the port that the server has to itself, or None if it shares one."""
+        return self.own if server is self.default else self._private.get(server)
+
+    @property
+    def authority(self) -> "Authority | None":
+        """The authority behind the ports' certificates, or None if no port has one."""
+        return next((port.tls.authority for port in self._ports() if port.tls is not None), None)
 
     @property
     def url(self) -> str:
@@ -78,27 +119,50 @@ class Service:
         self.hub.stop()
         for port in self._ports():
             await port.close()
+        await asyncio.gather(*self._closing)
         if self.default.upstream is not None:
             await self.default.upstream.stop_on_this_loop()
         end_child()
 
     def _ports(self) -> list[HttpPort]:
-        return [port for port in (self.own, self.shared) if port is not None]
+        return [port for port in (self.own, self.shared, *self._private.values()) if port is not None]
 
-    def _bind(self, port: int, router: Router, app: AsgiApp) -> HttpPort:
+    def _release_port(self, server: ServerHandle) -> None:
+        closing = asyncio.get_running_loop().create_task(self._private.pop(server).close())
+        self._closing.add(closing)
+        closing.add_done_callback(self._closing.discard)
+
+    def _bind_alone(self, server: ServerHandle, port: int, is_https: bool) -> HttpPort:
+        certificate: Certificate | None = server.profile.settings.tls or ("valid" if is_https else None)
+        tls = certificate and _tls_for(server, certificate)
+        router = Router(self.access, partial(_only_engine, server), partial(_only_has_auth, server))
+        bound = self._bind(port, router, _not_found, tls)
+        server.on_availability = bound.set_available
+        return bound
+
+    def _bind(self, port: int, router: Router, app: AsgiApp, tls: "PortTls | None") -> HttpPort:
         try:
-            return HttpPort(self._host, port, router, app, self.hub.memory, self._gate)
+            return HttpPort(self._host, port, router, app, self.hub.memory, self._gate, tls)
         except (OSError, OverflowError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or error
             raise PortError(f"cannot listen on {self._host} port {port}: {cause}") from None
 
-    def _default_has_auth(self, name: str) -> bool:
-        return name in ("default", self.default.name) and self.default.profile.auth is not None
 
-    def _default_engine(self, name: str, may_create: bool) -> Engine:
-        if name not in ("default", self.default.name):
-            raise NoServer("this port has only one server, at /mcp and /sse")
-        return self.default.engine
+def _only_has_auth(server: ServerHandle, name: str) -> bool:
+    return name in ("default", server.name) and server.profile.auth is not None
+
+
+def _only_engine(server: ServerHandle, name: str, may_create: bool) -> Engine:
+    if name not in ("default", server.name):
+        raise NoServer("this port has only one server, at /mcp and /sse")
+    server.presence.touch()
+    return server.engine
+
+
+def _tls_for(server: ServerHandle, certificate: Certificate) -> "PortTls":
+    from simulator.runtime.tls.layer import PortTls
+
+    return PortTls(certificate, server.note_tls)
 
 
 async def _not_found(scope: AsgiMessage, receive: Receive, send: Send) -> None:

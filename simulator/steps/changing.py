@@ -48,6 +48,8 @@ class Change(ReplayableStep):
         # Now, because a step whose other fields hold look-ups is not validated until it runs.
         if isinstance(data.get("server"), dict):
             data["server"] = validate(Settings, data["server"], data.places["server"])
+            if "tls" in data["server"].model_fields_set:
+                raise ProfileError(data.places["server"], "`tls` belongs to the port, and cannot be changed")
         if isinstance(data.get("auth"), dict):
             data["auth"] = validate(Auth, data["auth"], data.places["auth"])
         for section in (each for each in SECTIONS if each in data):

@@ -2,10 +2,12 @@
 
 import json
 import socket
+import ssl
 import subprocess
 from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
+from simulator.runtime.tls.authority import authority
 from tests.harness.memory import LATEST
 from tests.harness.processes import COMMAND
 
@@ -22,11 +24,14 @@ def echo(text="hi", id=1):
 
 
 class Connection:
-    """One TCP connection."""
+    """One TCP connection, with TLS for the https URL of a server in this process."""
 
     def __init__(self, url, session_id=None):
         self.url, self.session_id = urlsplit(url), session_id
         self.socket = socket.create_connection((self.url.hostname, self.url.port), PATIENCE)
+        if self.url.scheme == "https":
+            trust = ssl.create_default_context(cafile=authority().file)
+            self.socket = trust.wrap_socket(self.socket, server_hostname=self.url.hostname, suppress_ragged_eofs=False)
 
     def __enter__(self):
         return self
@@ -78,7 +83,8 @@ class Connection:
         """The bytes, and how they ended: "fin" or "reset"."""
         data = b""
         try:
-            while more := self.socket.recv(65536):
+            # The peek is beneath TLS, where older Pythons would report a reset as an end.
+            while socket.socket.recv(self.socket, 1, socket.MSG_PEEK) and (more := self.socket.recv(65536)):
                 data += more
         except ConnectionResetError:
             return data, "reset"

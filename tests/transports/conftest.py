@@ -1,6 +1,15 @@
 import logging
+from functools import partial
 
 import pytest
+
+from simulator import Simulator
+
+
+@pytest.fixture(params=["http", "https"])
+def either_scheme(request, monkeypatch):
+    """Run a test twice, the second time with TLS on each `Simulator` that its module makes."""
+    monkeypatch.setattr(request.module, "Simulator", partial(Simulator, tls=request.param == "https"))
 
 
 @pytest.fixture(autouse=True)

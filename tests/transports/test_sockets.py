@@ -1,11 +1,14 @@
 """HTTP on real sockets: wire faults, and what must not go wrong."""
 
+import ssl
 import tracemalloc
 
 import pytest
 
 from simulator import Simulator, limits
 from tests.harness.raw import INITIALIZE, Connection, echo, message
+
+pytestmark = pytest.mark.usefixtures("either_scheme")
 
 
 def failing(steps, **options):
@@ -70,7 +73,7 @@ def test_a_silent_connection_ignores_later_requests_and_a_new_one_works():
             assert server.wait_for(kind="turned_away").reason == "the connection is silent"
             assert fresh.ask(message("ping")).status == 200
             pooled.socket.setblocking(False)
-            with pytest.raises(BlockingIOError):
+            with pytest.raises((BlockingIOError, ssl.SSLWantReadError)):
                 pooled.socket.recv(1)
 
 

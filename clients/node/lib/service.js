@@ -44,7 +44,8 @@ function controlUrl(variable) {
   if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
     throw new SimulatorError(`MCP_SIMULATOR_${variable} must be a URL that starts with http:// or https://, not "${url}"`);
   }
-  return variable === "URL" ? new URL("/control", url).href : url;
+  // The control API takes plain HTTP on an HTTPS port too, and so needs no trust in the simulator's authority.
+  return variable === "URL" ? new URL("/control", url.replace(/^https(?=:\/\/[^/]+:\d)/, "http")).href : url;
 }
 
 // A `serve` that ends when its stdin closes. Only this process holds that pipe, so not even SIGKILL leaves it behind.

@@ -3,6 +3,7 @@
 
 const { AssertionError } = require("node:assert");
 
+const { localCaFile } = require("./authority.js");
 const { ProfileError, SimulatorError, closest, requireKnownKeys, unknownName } = require("./errors.js");
 const { explainMisses, titledTimeline } = require("./explanations.js");
 const { entriesMatching } = require("./query.js");
@@ -43,6 +44,7 @@ class Simulator {
       if (leftOver.size === 0) process.once("beforeExit", Simulator.#deleteLeftOver);
       leftOver.add(server);
     }
+    server.caFile = address.ca_file && (await localCaFile(address.ca_file, service.control));
     return server;
   }
 
@@ -139,6 +141,7 @@ class Simulator {
       throw error;
     }
     requireWholeJournal(this, verdicts);
+    if (this.caFile) requireClientPastTls(await this.journal());
     for (const each of [...this.#group.running]) if (each !== this) requireWholeJournal(each, await each.verdicts());
   }
 
@@ -210,6 +213,14 @@ class Simulator {
 
 function requireNoErrors({ errors }) {
   if (errors.length > 0) throw new SimulatorError(`the simulator had an error, which is not a scripted fault:\n${errors[0]}`);
+}
+
+function requireClientPastTls(entries) {
+  const failed = entries.find(({ kind }) => kind === "tls");
+  if (failed === undefined || entries.some(({ transport, rule }) => transport || rule === "server.tls")) return;
+  throw new SimulatorError(
+    `the client cannot be passed: no client got past TLS (${failed.reason}), so there was nothing to judge`,
+  );
 }
 
 function requireWholeJournal(server, verdicts) {

@@ -20,6 +20,7 @@ from simulator.journal.entries import (
     Stop,
     StreamEvent,
     SubscriptionEvent,
+    TlsEvent,
     Truncated,
     TurnedAway,
     Unrecorded,
@@ -57,6 +58,7 @@ class JournalIndex:
         # Each change to what the server offers, and each time that it stopped taking connections.
         self.changes: list[StepEffect] = []
         self.outages: list[ListenerEvent] = []
+        self.tls_events: list[TlsEvent] = []
         # Every request that the server sent, and all else that a rule had it send.
         self.server_requests: list[Sent] = []
         self.scripted: list[Sent] = []
@@ -166,6 +168,8 @@ class JournalIndex:
             case ListenerEvent(event="down"):
                 self.outages.append(entry)
                 outcomes.cut_everything(entry)
+            case TlsEvent():
+                self.tls_events.append(entry)
             case DriveAction():
                 self.drive.note_action(entry)
             case Start():

@@ -10,6 +10,7 @@ started from the event loop, and never from `end_response`.
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from simulator import limits
 from simulator.engine.engine import Engine
@@ -30,6 +31,10 @@ from simulator.runtime.memory_keeper import MemoryKeeper
 from simulator.runtime.stdio import relay_frames
 from simulator.scheduling.presence import Presence
 from simulator.transports import http_entry
+from simulator.transports.http_head import HttpHead
+
+if TYPE_CHECKING:
+    from simulator.runtime.tls.layer import PortTls
 
 _VERSION = "mcp-protocol-version"
 
@@ -44,6 +49,7 @@ class PortContext:
     memory: MemoryKeeper
     # Only where the port opens before everything is loaded.
     gate: StartupGate | None = None
+    tls: "PortTls | None" = None
     asgi_runner: AsgiRunner = field(default_factory=AsgiRunner)
     connections: set["HttpConnection"] = field(default_factory=set)
     outbox: Outbox = field(default_factory=Outbox)
@@ -259,6 +265,8 @@ class HttpConnection(asyncio.Protocol):
 
     def _serve_mcp(self, route: Route, request: HttpRequest, *, has_waited: bool = False) -> None:
         head = request.head
+        if self._port.tls is not None and not self._meets_tls(self._port.tls, route, head):
+            return
         may_stream = head.verb == "GET" and route.is_mcp
         wire = EventStreamWire(self, request, self._call_app) if may_stream else DirectWire(self, request)
         self.response = wire
@@ -282,6 +290,16 @@ class HttpConnection(asyncio.Protocol):
         tcp = self._numbers[engine.connections]
         http_entry.receive(engine, route.transport, head, request.body, wire, tcp, is_muted=is_muted)
         request.free_body()
+
+    def _meets_tls(self, tls: "PortTls", route: Route, head: HttpHead) -> bool:
+        """Refuse a request that came in plain HTTP, unless it is the relay's, which stands for a pipe."""
+        head.scheme = "https"
+        is_relay = route.is_mcp and head.headers.get("upgrade") == relay_frames.UPGRADE
+        if is_relay or self.transport.get_extra_info("sslcontext"):
+            return True
+        tls.report("plaintext", "the client sent plain HTTP")
+        self._refuse_and_close(400, "This URL is served over HTTPS only.")
+        return False
 
     def _waits_for_rehearsal(self, engine: Engine, route: Route, request: HttpRequest) -> bool:
         def serve() -> None:

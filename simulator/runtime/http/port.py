@@ -4,6 +4,7 @@ import asyncio
 import socket
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from simulator.runtime.http import forks
 from simulator.runtime.http.asgi import AsgiApp
@@ -14,6 +15,9 @@ from simulator.runtime.http.startup_gate import StartupGate
 from simulator.runtime.loop import pause
 from simulator.runtime.memory_keeper import MemoryKeeper
 
+if TYPE_CHECKING:
+    from simulator.runtime.tls.layer import PortTls
+
 _BACKLOG = 2048
 # On macOS and the BSDs, connecting to a port that is bound but not listening hangs, so there it is let go.
 _BOUND_PORTS_REFUSE = sys.platform in ("linux", "win32")
@@ -23,11 +27,19 @@ class HttpPort:
     """Accepts connections. `uvicorn.Server` cannot do this job: it polls to stop and waits for every stream to end."""
 
     def __init__(
-        self, host: str, port: int, router: Router, app: AsgiApp, memory: MemoryKeeper, gate: StartupGate | None
+        self,
+        host: str,
+        port: int,
+        router: Router,
+        app: AsgiApp,
+        memory: MemoryKeeper,
+        gate: StartupGate | None,
+        tls: "PortTls | None" = None,
     ) -> None:
         """Bind the port. `app` serves every path that is not MCP. Raise OSError if the port cannot be bound."""
         self._host = host
-        self._context = PortContext(router, app, memory, gate)
+        self._context = PortContext(router, app, memory, gate, tls)
+        self.tls = tls
         self._server: asyncio.Server | None = None
         self._opening: asyncio.Task[None] | None = None
         self._socket: socket.socket = bound_socket(host, port)
@@ -40,17 +52,28 @@ class HttpPort:
         forks.keep_from_children(self, self._socket.getsockname())
 
     @property
+    def scheme(self) -> str:
+        return "http" if self.tls is None else "https"
+
+    @property
     def origin(self) -> str:
         """The scheme, host and port by which a client on this machine reaches it."""
+        return self.scheme + self.plain_origin.removeprefix("http")
+
+    @property
+    def plain_origin(self) -> str:
+        """The same for the control API and the page, which take plain HTTP on any port."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
         return f"http://{f'[{host}]' if ':' in host else host}:{self.number}"
 
     async def open(self) -> None:
         """Start accepting connections."""
         loop = asyncio.get_running_loop()
-        self._server = await loop.create_server(
-            lambda: HttpConnection(self._context), sock=self._socket, backlog=_BACKLOG
-        )
+        self._server = await loop.create_server(self._new_connection, sock=self._socket, backlog=_BACKLOG)
+
+    def _new_connection(self) -> asyncio.Protocol:
+        connection = HttpConnection(self._context)
+        return connection if self.tls is None else self.tls.under(connection)
 
     def set_available(self, is_available: bool) -> None:
         """Accept connections again; or refuse new ones, and close those that are not busy."""

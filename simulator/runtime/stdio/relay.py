@@ -1,7 +1,8 @@
 """`stdio --attach`: stands in for a stdio server that really lives inside a running `serve`.
 
 It understands nothing of MCP. Start-up time is its whole point, so it imports only the C halves of the
-standard library: `socket`, `signal` and `threading` together would double it.
+standard library: `socket`, `signal` and `threading` together would double it. For the same reason, and since a
+pipe has no certificate, it speaks no TLS: an HTTPS port takes its upgrade in plain HTTP.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -46,13 +47,14 @@ def _fail(message: str, status: int) -> int:
 
 
 def _split_url(url: str) -> tuple[str, str, int, str]:
-    """Return the authority, host, port and path of a plain http URL, or raise RelayError."""
-    authority, _, path = url.removeprefix("http://").partition("/")
+    """Return the authority, host, port and path of an MCP URL, or raise RelayError."""
+    scheme, _, rest = url.partition("://")
+    authority, _, path = rest.partition("/")
     host, colon, port = authority.rpartition(":")
     if not colon or authority.endswith("]"):
-        host, port = authority, "80"
+        host, port = authority, "443" if scheme == "https" else "80"
     is_plain = url.isascii() and url.isprintable() and " " not in url
-    if not (url.startswith("http://") and is_plain and host and port.isdigit() and int(port) < 65536):
+    if not (scheme in ("http", "https") and is_plain and host and port.isdigit() and int(port) < 65536):
         raise RelayError(f"--attach takes an MCP URL such as http://127.0.0.1:8642/mcp, not {url!r}")
     return authority, host.strip("[]"), int(port), f"/{path}"
 

@@ -1,6 +1,7 @@
 // Each member of the package, under node:test with the official SDK.
 import assert from "node:assert/strict";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { request } from "node:https";
 import { createRequire } from "node:module";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -170,4 +171,29 @@ test("mistakes are refused by name", async (t) => {
   ]) {
     await assert.rejects(mistake, (error) => (assert.match(error.message, message), error instanceof type));
   }
+});
+
+function statusOverTls(url, ca) {
+  return new Promise((resolve, reject) => {
+    const options = { method: "PUT", ca, agent: false };
+    request(url, options, (response) => resolve(response.resume().statusCode)).on("error", reject).end();
+  });
+}
+
+test("tls serves HTTPS, and a client that never got past it is not passed", async (t) => {
+  const server = await start("healthy", { test: t, tls: true });
+  await assert.rejects(statusOverTls(server.url), { code: "UNABLE_TO_VERIFY_LEAF_SIGNATURE" });
+  await server.waitFor({ kind: "tls" });
+  await assert.rejects(server.assertClientOk(), /no client got past TLS/);
+  assert.equal(await statusOverTls(server.url, readFileSync(server.caFile)), 405);
+  assert.equal((await start("healthy", { test: t })).caFile, undefined);
+});
+
+test("a bad certificate needs tls, and is then a fault like any other", async (t) => {
+  const profile = { server: { tls: "expired" } };
+  await assert.rejects(start(profile), /`tls: true`/);
+  const server = await start(profile, { test: t, tls: true });
+  await assert.rejects(statusOverTls(server.url, readFileSync(server.caFile)), { code: "CERT_HAS_EXPIRED" });
+  await server.waitFor({ rule: "server.tls" });
+  await server.assertClientOk({ strict: true });
 });

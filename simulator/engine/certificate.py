@@ -1,0 +1,30 @@
+"""What clients made of the server's certificate."""
+
+from simulator.journal.entries import TlsEvent
+from simulator.journal.store import Journal
+from simulator.profile.settings import Certificate
+
+# A bad certificate is a fault, so it goes by this name wherever a rule would.
+RULE = "server.tls"
+
+
+class CertificateLog:
+    def __init__(self, journal: Journal, certificate: Certificate | None) -> None:
+        self._journal = journal
+        self._certificate = certificate or "valid"
+        self.was_met = False
+        self._nearest_miss = "no client began a TLS handshake"
+
+    def note(self, entry: TlsEvent) -> None:
+        if entry.is_about_bad_certificate:
+            self.was_met = True
+        elif entry.event == "plaintext":
+            self._nearest_miss = "the client used plain HTTP"
+        elif entry.event == "unnegotiated":
+            self._nearest_miss = f"the handshake failed before the certificate was sent: {entry.reason}"
+        elif entry.certificate != "valid":
+            self._nearest_miss = "the client does not trust the authority, so it would refuse a valid certificate too"
+        self._journal.write(entry, rule=RULE if entry.is_about_bad_certificate else None)
+
+    def unfired(self) -> dict[str, str]:
+        return {} if self._certificate == "valid" or self.was_met else {RULE: self._nearest_miss}

@@ -1,0 +1,1 @@
+"""HTTPS: a throwaway authority, and the layer between a socket and its HTTP connection. Loaded only when used."""
