@@ -158,11 +158,18 @@ def one_or_many(schema: dict[str, Any], title: str) -> WithJsonSchema:
     return WithJsonSchema({"title": title, "anyOf": [schema, {"type": "array", "items": schema}]})
 
 
+class _CopiedSchema(WithJsonSchema):
+    """For a type that the control API uses too. FastAPI retitles a schema in place, and older pydantic shares it."""
+
+    def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> dict[str, Any]:
+        return dict(super().__get_pydantic_json_schema__(core_schema, handler))
+
+
 _DURATION = {"title": "duration", "type": "string", "pattern": f"^{_AMOUNT}({'|'.join(_TIME_UNITS)})$"}
 _SCALAR = {"title": "text", "type": ["string", "number"]}
 ORDINAL_SCHEMA = {"type": ["integer", "string"], "minimum": 1, "pattern": f"^({_SPAN}|[0-9]+)$"}
 
-Duration = Annotated[int, PlainValidator(parse_duration), WithJsonSchema(_DURATION)]
+Duration = Annotated[int, PlainValidator(parse_duration), _CopiedSchema(_DURATION)]
 Interval = Annotated[int, PlainValidator(_interval), WithJsonSchema(_DURATION)]
 DurationOrForever = Annotated[
     int | None,
