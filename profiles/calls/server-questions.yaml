@@ -5,9 +5,11 @@ description: >-
   without. A good client answers each in the shape that its revision defines.
 legal: true
 lesson: What a client declares, it must be able to answer.
+params:
+  during: create_order
 rules:
   - name: questions
-    when: &order {method: tools/call, name: create_order}
+    when: &order {method: tools/call, name: "${during}"}
     do:
       - ask:
           optional: true

@@ -6,9 +6,11 @@ legal: false
 lesson: Every request gets a response, and no notification does.
 server:
   versions: handshake
+params:
+  during: create_order
 rules:
   - name: unknown-method
-    when: &order {method: tools/call, name: create_order}
+    when: &order {method: tools/call, name: "${during}"}
     do:
       - send: example/restocked
       - send: {id: stock, method: example/checkStock}

@@ -4,11 +4,13 @@ description: >-
   the tool and the mismatch, and carries on.
 legal: false
 lesson: Check a result against its outputSchema before anything relies on it.
+params:
+  broken_tool: list_customers
 server:
   versions: [2025-06-18, 2025-11-25, 2026-07-28]
 rules:
   - name: break-output
-    when: &call {method: tools/call, name: list_customers}
+    when: &call {method: tools/call, name: "${broken_tool}"}
     do: {patch: {set: {result.structuredContent: {customers: none}, result.content.0.text: '{"customers":"none"}'}}}
 drive:
   - connect

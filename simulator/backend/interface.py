@@ -166,6 +166,9 @@ class Events(Protocol):
     def has_open_stream(self) -> bool:
         """Whether a message that is related to no request would reach the client now."""
 
+    def is_reachable(self, request: Inbound) -> bool:
+        """Return whether a message that is related to this request would reach the client now."""
+
     def reply(self, to: Inbound, reply: Reply) -> None:
         """Answer a request. This is ignored if the request was abandoned or is already answered."""
 

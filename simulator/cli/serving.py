@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from simulator.cli.options import UsageError, add_profile_options, chosen_profile, port_number
-from simulator.cli.upstream_options import add_upstream_options, chosen_upstream
+from simulator.cli.upstream_options import add_upstream_options, chosen_upstream, refuse_own_address
 from simulator.names import TOKEN_VARIABLE
 from simulator.runtime.upstream.errors import UpstreamError
 
@@ -105,6 +105,8 @@ class BoundService:
             raise UsageError(
                 f"{who} could run the upstream's tools, with no token; add --expose-upstream to allow that"
             )
+        if upstream is not None:
+            refuse_own_address(upstream.url, arguments.host, arguments.port)
         self.token = os.environ.get(TOKEN_VARIABLE) or None
         self.is_token_generated = self.token is None and not service.access.is_local
         if self.is_token_generated:

@@ -2,6 +2,7 @@
 
 import argparse
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from simulator.cli.options import UsageError
 
@@ -48,6 +49,13 @@ def chosen_target(arguments: argparse.Namespace) -> "Target | None":
         return Target.parse(arguments.upstream, {name.strip(): value for name, _, value in headers})
     except UpstreamError as error:
         raise UsageError(str(error)) from None
+
+
+def refuse_own_address(url: str | None, host: str, port: int) -> None:
+    """Raise UsageError if the upstream is where the simulator is to listen, so that it would call itself."""
+    parts = urlsplit(url or "")
+    if parts.port == port and parts.hostname in (host, "localhost") and parts.path.strip("/") in ("mcp", "sse"):
+        raise UsageError("the upstream is at the simulator's own address; give the simulator another --port")
 
 
 def chosen_upstream(arguments: argparse.Namespace) -> "Upstream | None":

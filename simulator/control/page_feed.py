@@ -17,6 +17,7 @@ from simulator.control.page import json_response
 from simulator.control.routes import Existing, TheService, address_of
 from simulator.control.watched_journal import WatchedJournal
 from simulator.journal.store import Journal
+from simulator.profile.profile import Profile
 from simulator.protocol.jsonrpc import Json
 from simulator.runtime.background import in_background
 from simulator.runtime.server_handle import ServerHandle
@@ -74,8 +75,15 @@ def _about(server: ServerHandle, address: Json) -> Json:
     return {
         "name": server.name,
         "profile": profile.name,
-        "summary": " ".join(part.about.summary for part in profile.parts),
+        "summary": _summary(profile),
         "url": address["sse_url" if is_sse_only else "url"],
         "stdio_only": profile.transports == {"stdio"},
         "manual": server.manual,
     }
+
+
+def _summary(profile: Profile) -> str:
+    if not profile.has_upstream:
+        return " ".join(part.about.summary for part in profile.parts)
+    faults = [part.about.summary for part in profile.parts if part.name != "healthy"]
+    return " ".join([*faults, "A real server, the upstream, stands behind the rules."])

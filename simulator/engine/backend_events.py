@@ -62,6 +62,10 @@ class ConversationEvents:
     def has_open_stream(self) -> bool:
         return self._session is not None and bool(self._session.streams)
 
+    def is_reachable(self, request: Inbound) -> bool:
+        call = self._sink.calls.by_number.get(request.number)
+        return call is not None and call.exchange.responder.channel.state == "open"
+
     def reply(self, to: Inbound, reply: Reply) -> None:
         sink = self._sink
         if (call := sink.calls.by_number.pop(to.number, None)) is None:

@@ -1,7 +1,7 @@
 """Layers to a profile. Within one `-p` a later layer wins; between two, a disagreement is an error."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -103,6 +103,7 @@ class _Merger:
         self._hides_healthy = hides_healthy
         # The definitions of `healthy`, if they are hidden. One is used only where a failure edits it.
         self._hidden: dict[str, Edits] = {section: {} for section in SECTIONS}
+        self._left_out_tools: list[str] = []
         self._parser = parser
         self._applied: dict[str, LocatedDict] = {}
         self._claims: dict[tuple[str, str], _Claim] = {}
@@ -136,7 +137,9 @@ class _Merger:
                     self._add_auth(document, identity)
                 if not (_is_healthy(layer) and (self._hides_healthy or self._has_upstream)):
                     self._add_sections(document, identity, inherits_hidden=any(map(_is_healthy, chain)))
-                elif not self._has_upstream:
+                elif self._has_upstream:
+                    self._left_out_tools = list(document["tools"])
+                else:
                     self._hidden = {each: parse_section(each, document[each], "", self._parser) for each in SECTIONS}
                 self._add_rules(document, layer, identity, own_rules)
             own_rules.update(name for name, claim in self._rules.items() if claim.layer == identity)
@@ -247,11 +250,20 @@ class _Merger:
             steps=steps,
             written_drive=self._drive,
             digest=file_digest,
-            reading_notes=notes,
+            reading_notes=(*notes, *self._notes_on_left_out_tools(rules, params)),
             has_upstream=self._has_upstream,
             removed=removed,
             auth=self._auth,
         )
+
+    def _notes_on_left_out_tools(self, rules: Sequence[Rule], params: Mapping[str, Any]) -> Iterator[str]:
+        """Only the upstream's list could show that a profile cannot work, and that is not ours to ask for."""
+        named = {name for rule in rules for name in rule.when.name or ()}
+        named |= {name for step in self._parser.parsed for name in step.names_defined("tools")}
+        for tool in self._left_out_tools:
+            if tool in named and tool not in self._sections["tools"]:
+                hints = (f"; name one of its own with --set {key}=NAME" for key in params if params[key] == tool)
+                yield f"note: the profile acts on the tool `{tool}`, which the upstream may not have{next(hints, '')}"
 
     def _check_parts(self) -> None:
         versions, transports = set(self._parts[0].versions), set(self._parts[0].transports)

@@ -148,3 +148,21 @@ def test_a_reset_ends_the_processes_and_keeps_the_upstream():
     bench.connect()
     bench.reset()
     assert (bench.connect().call("buy").text, [each.is_ended for each in bench.processes]) == ("bought", [True, False])
+
+
+@pytest.mark.parametrize(
+    ("profile", "param"),
+    [
+        ("lost-reply:gateway-timeout", "tool"),
+        ("server-questions", "during"),
+        ("unknown-method", "during"),
+        ("broken-output", "broken_tool"),
+    ],
+)
+def test_a_profile_for_one_of_healthys_tools_says_at_the_start_how_to_name_another(profile, param):
+    [note] = UpstreamBench(profile).journal(kind="start")[0]["notes"]
+    assert f"--set {param}=NAME" in note
+    bench = UpstreamBench(profile, {param: "ship"}, behind={"tools": {"ship": {"inputSchema": {}, "result": "ok"}}})
+    bench.connect(capabilities={"roots": {}}).call("ship")
+    assert "notes" not in bench.journal(kind="start")[0]
+    assert bench.journal(kind="rule")

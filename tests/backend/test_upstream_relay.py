@@ -290,3 +290,18 @@ def test_a_refusal_behind_a_lost_reply_is_journalled():
     bench.say({"id": client.call("create_order").id, "error": {"code": -32000, "message": "read-only disk"}})
     [entry] = bench.journal(upstream=True)
     assert ("read-only disk" in entry["detail"], bench.executions("create_order")) == (True, 0)
+
+
+def test_a_call_that_its_client_hung_up_on_does_not_swallow_later_questions():
+    bench, client = paused("http", capabilities={"elicitation": {}})
+    client.call("slow").http.hang_up()
+    bench.say({"id": "q", "method": "elicitation/create"})
+    assert [each["method"] for each in client.events.messages] == ["elicitation/create"]
+
+
+def test_a_log_line_goes_to_the_stateless_call_that_asked_for_logs():
+    bench, client = paused("http", revision=STATELESS)
+    asking = client.request("tools/call", {"name": "slow", "_meta": {"io.modelcontextprotocol/logLevel": "info"}})
+    other = bench.client("http", STATELESS).call("slow")
+    bench.say({"method": "notifications/message", "params": {"level": "info", "data": "tick"}})
+    assert (len(asking.http.messages), other.http.messages) == (1, [])

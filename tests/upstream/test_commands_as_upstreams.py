@@ -116,6 +116,7 @@ def test_a_command_that_cannot_start_is_status_2(command):
         (["--upstream", "node 'server.js"], "no closing quotation"),
         (["--upstream", "ws://127.0.0.1:1/mcp"], "http:// or https://"),
         (["--upstream", "http://127.0.0.1:port/mcp"], "not valid"),
+        (["--upstream", "http://localhost:3000/mcp", "--port", "3000"], "own address"),
         (["--upstream-header", "a: secret"], "needs --upstream"),
         (["--upstream", LINE, "--upstream-header", "a: secret"], "need an upstream that is a URL"),
         (["--upstream", "http://127.0.0.1:1", "--upstream-header", "Bearer secret"], "with a colon"),

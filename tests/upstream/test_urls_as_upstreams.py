@@ -10,6 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from simulator import Simulator
+from simulator.catalogue.loading import load_profile
+from simulator.control.page_feed import _about
+from simulator.runtime.server_handle import ServerHandle
 from tests.harness.memory import META, STATELESS
 from tests.harness.raw import INITIALIZE, Child, Connection, echo, message
 
@@ -182,3 +185,8 @@ def test_a_redirect_is_followed_only_within_the_origin_and_with_no_credential(is
         response = client.ask(HELLO, **headers)
     assert (strayed, len(requests), response.status) == (([], 2, 200) if is_followed else ([], 1, 502))
     assert is_followed or "redirects to" in response.json["error"]["message"]
+
+
+def test_the_page_does_not_call_an_upstream_strictly_correct():
+    handle = ServerHandle("default", load_profile(has_upstream=True))
+    assert _about(handle, {"url": ""})["summary"] == "A real server, the upstream, stands behind the rules."

@@ -62,6 +62,9 @@ class OverlaidConversation:
     def has_open_stream(self) -> bool:
         return self._events.has_open_stream
 
+    def is_reachable(self, request: Inbound) -> bool:
+        return self._events.is_reachable(request)
+
     def receive(self, inbound: Inbound) -> None:
         if not inbound.is_request:
             self._with_upstream.receive(inbound)

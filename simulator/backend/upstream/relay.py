@@ -16,7 +16,7 @@ from simulator.backend.upstream.process_link import ProcessLink
 from simulator.backend.upstream.url_link import UrlLink
 from simulator.protocol.jsonrpc import Json, Verbatim, decode, encode, flaw, is_id, notification
 from simulator.protocol.methods import is_safe_to_repeat
-from simulator.protocol.stateless import SUBSCRIPTION_ID, meta_of
+from simulator.protocol.stateless import LOG_LEVEL, SUBSCRIPTION_ID, meta_of
 
 CANCELLED = "notifications/cancelled"
 _LOG = "notifications/message"
@@ -216,9 +216,17 @@ class Relay:
             return None
         if method in _ROUTINE_QUESTIONS and self._events.has_open_stream:
             return None
-        # A question or a log line most likely comes of the latest call, and a client may have no other stream.
-        calls = (each for each in reversed(self._awaited.values()) if each.inbound.method not in _SILENT_METHODS)
-        return next(calls, None)
+        return self._likeliest_call(is_log=method == _LOG)
+
+    def _likeliest_call(self, *, is_log: bool) -> Outbound | None:
+        """A question or a log line most likely comes of the latest call, and a client may have no other stream."""
+        calls = [each for each in reversed(self._awaited.values()) if each.inbound.method not in _SILENT_METHODS]
+        if is_log and self._is_shared:
+            # A stateless request gets log lines only if it has asked for them.
+            calls = [each for each in calls if LOG_LEVEL in meta_of(each.inbound.params)] or calls
+        reachable = next((each for each in calls if self._events.is_reachable(each.inbound)), None)
+        # With no other way, a call that was hung up on holds it, in case its stream is resumed.
+        return reachable or (calls[0] if calls and not self._events.has_open_stream else None)
 
 
 def _spare_id(request: Inbound) -> str:

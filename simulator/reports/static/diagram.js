@@ -115,6 +115,6 @@ function drawAside(row) {
     row.latency >= SLOW_SECONDS && el("span.latency", {}, duration(row.latency)),
     row.unanswered && el("span.unanswered", {}, "no reply"),
     "rule" in row && el("span.rule", { title: `Caused by the rule ${visible(row.rule)}` }, visible(row.rule)),
-    row.upstream && el("span.rule", { title: "The upstream server did this, and no rule" }, "the upstream"),
+    row.upstream && el("span.rule", { title: "The upstream server did this, and no rule" }, "upstream"),
   ];
 }
