@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import uuid
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -57,6 +58,8 @@ def _how_to_sign_in(auth: Auth) -> Json:
     return {
         "client_id": None if auth.registration else TEST_CLIENT,
         "client_metadata_url": next((name for name in auth.clients if name.startswith("https://")), None),
+        # The URL cannot tell one case from the next, since a port may be used again.
+        "store": uuid.uuid4().hex,
     }
 
 

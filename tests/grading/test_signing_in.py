@@ -14,7 +14,8 @@ MIRROR = """
 import json, sys
 print(json.dumps({"format": 1, **json.loads(sys.argv[1])}), flush=True)
 for action in map(json.loads, sys.stdin):
-    told = json.dumps(action.get("auth", "nothing"))
+    store = action.get("auth", {}).pop("store", None)
+    told = store if "store" in sys.argv[1] else json.dumps(action.get("auth", "nothing"))
     print(json.dumps({"id": action["id"], "outcome": sys.argv[2], "error": told}), flush=True)
 """
 
@@ -22,7 +23,7 @@ for action in map(json.loads, sys.stdin):
 def play(greeting, profile, outcome="error"):
     async def run():
         async with DriverProcess([sys.executable, "-S", "-c", MIRROR, greeting, outcome]) as driver:
-            return await play_case(load_for_drive(profile | {"drive": ["connect"]}), "http", driver, timeout=30)
+            return await play_case(load_for_drive({"drive": ["connect"]} | profile), "http", driver, timeout=30)
 
     return asyncio.run(run())
 
@@ -45,6 +46,12 @@ def test_a_driver_that_does_not_sign_in_is_skipped_and_never_asked(greeting):
 )
 def test_connect_says_which_client_to_be(profile, told):
     assert play('{"signs_in": true}', profile).actions[0].message == told
+
+
+def test_each_case_has_one_store_of_its_own():
+    profile = {"auth": {}, "drive": [{"connect": True, "expect": "error"}, "reconnect"]}
+    one, other = ([each.message for each in play('{"signs_in": true, "store": 1}', profile).actions] for _ in "ab")
+    assert one[0] == one[1] != other[0]
 
 
 def test_a_driver_may_decline_one_way_of_signing_in():
