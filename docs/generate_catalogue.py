@@ -17,6 +17,7 @@ KINDS = {
     "schemas": ("Schemas", "Tool definitions and results that are broken, or only unusual."),
     "http": ("HTTP", "Statuses, connections, event streams and framing."),
     "oauth": ("OAuth", "Discovery, registration, authorization, the life of a token, and scopes."),
+    "tls": ("TLS", "Private authorities and bad certificates. They need [the extra `tls`](tls.md)."),
     "process": ("Process", "What a stdio server does with its pipes, and how it ends."),
     "reference": ("Reference", "Correct servers, to compare with and to extend."),
 }

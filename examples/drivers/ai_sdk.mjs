@@ -43,4 +43,4 @@ await serve(installed("@ai-sdk/mcp"), ({ transport, url, command, token, timeout
     prompt: ({ name, arguments: args }) => client.getPrompt({ name, arguments: args, options }),
     token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
   };
-});
+}, { trustsCaFile: true });

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
+import tls from "node:tls";
 
 /** The client lacks this action or transport. */
 export class Unsupported extends Error {}
@@ -37,17 +38,34 @@ export async function closeSession(client, { timeout }) {
   await client.close();
 }
 
+/** Add an authority for this process, as NODE_EXTRA_CA_CERTS would have at its start. One `grade` has only one. */
+let trustedFile;
+function trust(caFile) {
+  if (!caFile || caFile === trustedFile) return;
+  const pem = readFileSync((trustedFile = caFile), "utf8");
+  if (tls.setDefaultCACertificates) return tls.setDefaultCACertificates([...tls.getCACertificates(), pem]);
+  // Before Node 22.19 there is no setting for it.
+  const { createSecureContext } = tls;
+  tls.createSecureContext = (options) => {
+    const created = createSecureContext(options);
+    if (!options?.ca) created.context.addCACert(pem);
+    return created;
+  };
+}
+
 /**
  * `open(action)` makes a client: an object with a method for each action, `connect` and `close` included.
- * `signsIn` says that it can sign in with OAuth, with no browser.
+ * `signsIn` says that it can sign in with OAuth, with no browser. `trustsCaFile` says that it trusts the `ca_file` of a
+ * `connect`, which the loop adds to Node's default authorities.
  */
-export async function serve(clientName, open, { signsIn = false } = {}) {
+export async function serve(clientName, open, { signsIn = false, trustsCaFile = false } = {}) {
   let client, connecting;
 
   async function perform(action) {
     if (action.action === "connect") {
       // If `open` throws, later actions must get its error, and not reach the client of the case before.
       client = undefined;
+      trust(action.ca_file);
       return (connecting = (async () => (client = open(action)).connect(action))());
     }
     await connecting.catch((error) => {
@@ -60,7 +78,7 @@ export async function serve(clientName, open, { signsIn = false } = {}) {
 
   // Without this, an error that the client throws where nobody can catch it would end the process.
   process.on("uncaughtException", (error) => say({ event: "crashed", error: String(error) }));
-  say({ format: 1, client: clientName, signs_in: signsIn });
+  say({ format: 1, client: clientName, signs_in: signsIn, trusts_ca_file: trustsCaFile });
   for await (const line of createInterface({ input: process.stdin })) {
     const { id, ...action } = JSON.parse(line);
     perform(action).then(

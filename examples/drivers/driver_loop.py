@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import sys
 import threading
+from contextlib import contextmanager
 
 
 class Unsupported(Exception):
@@ -18,13 +20,14 @@ def say(**message):
     print(json.dumps(message), file=sys.__stdout__, flush=True)
 
 
-def serve(client_name, connect, *, signs_in=False):
+def serve(client_name, connect, *, signs_in=False, trusts_ca_file=False):
     """`connect(action)` is an async context manager. It yields `perform(action)`, which returns a result.
 
-    `signs_in` says that the client can sign in with OAuth, with no browser.
+    `signs_in` says that the client can sign in with OAuth, with no browser. `trusts_ca_file` says that it trusts
+    the `ca_file` of a `connect`, which is also in SSL_CERT_FILE for as long as that connection lasts.
     """
     sys.stdout = sys.stderr  # Whatever the client prints must stay out of the protocol.
-    asyncio.run(_serve(client_name, connect, signs_in))
+    asyncio.run(_serve(client_name, connect, signs_in, trusts_ca_file))
 
 
 async def all_pages(get_page):
@@ -39,7 +42,7 @@ async def all_pages(get_page):
     raise RuntimeError("the list does not end")
 
 
-async def _serve(client_name, connect, signs_in):
+async def _serve(client_name, connect, signs_in, trusts_ca_file):
     actions, loop = asyncio.Queue(), asyncio.get_running_loop()
 
     def read_stdin():
@@ -48,13 +51,27 @@ async def _serve(client_name, connect, signs_in):
         loop.call_soon_threadsafe(actions.put_nowait, None)
 
     threading.Thread(target=read_stdin, daemon=True).start()
-    say(format=1, client=client_name, signs_in=signs_in)
+    say(format=1, client=client_name, signs_in=signs_in, trusts_ca_file=trusts_ca_file)
     while action := await actions.get():
         if action["action"] == "connect":
             # A task of its own, so that a cancellation which the client lets escape ends with it.
-            await asyncio.create_task(_connection(connect, action, actions))
+            with _trusting(action.get("ca_file")):
+                await asyncio.create_task(_connection(connect, action, actions))
         else:
             say(id=action["id"], outcome="ok" if action["action"] == "close" else "error", error="not connected")
+
+
+@contextmanager
+def _trusting(ca_file):
+    usual = os.environ.get("SSL_CERT_FILE")
+    if ca_file:
+        os.environ["SSL_CERT_FILE"] = ca_file
+    try:
+        yield
+    finally:
+        os.environ.pop("SSL_CERT_FILE", None)
+        if usual is not None:
+            os.environ["SSL_CERT_FILE"] = usual
 
 
 async def _connection(connect, current, actions):

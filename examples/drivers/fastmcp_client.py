@@ -105,4 +105,4 @@ def as_json(result):
     return to_jsonable_python(result, by_alias=True)
 
 
-serve(f"fastmcp {fastmcp.__version__}", connect)
+serve(f"fastmcp {fastmcp.__version__}", connect, trusts_ca_file=True)

@@ -71,4 +71,5 @@ function standIn({ url, timeout, token }) {
   return { connect, request, close: async () => headers["Mcp-Session-Id"] && send("DELETE") };
 }
 
+// Add { trustsCaFile: true } if your client uses Node's default authorities, or if you give it settings.ca_file.
 await serve(CLIENT_NAME, open);

@@ -79,4 +79,4 @@ async def connect(settings):
         yield perform
 
 
-serve(f"openai-agents {version('openai-agents')}", connect)
+serve(f"openai-agents {version('openai-agents')}", connect, trusts_ca_file=True)

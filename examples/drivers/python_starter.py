@@ -107,4 +107,5 @@ class StandIn:
             return response.read()
 
 
+# Add trusts_ca_file=True if your client reads SSL_CERT_FILE, or if you give it settings["ca_file"] where there is one.
 serve(CLIENT_NAME, connect)

@@ -87,4 +87,4 @@ async def connect(settings):
         yield perform
 
 
-serve(f"mcp {version('mcp')}", connect)
+serve(f"mcp {version('mcp')}", connect, trusts_ca_file=True)

@@ -98,4 +98,4 @@ async def connect(settings):
         listeners.cancel_scope.cancel()
 
 
-serve(f"mcp {version('mcp')}", connect)
+serve(f"mcp {version('mcp')}", connect, trusts_ca_file=True)

@@ -40,4 +40,4 @@ await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, 
     ping: () => client.ping(options),
     token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
   };
-});
+}, { trustsCaFile: true });

@@ -53,4 +53,4 @@ await serve(installed("@modelcontextprotocol/client"), (settings) => {
     ping: inSession(() => client.ping(options)),
     token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
   };
-});
+}, { trustsCaFile: true });

@@ -29,16 +29,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_upstream_options(parser)
     parser.add_argument("--transport", choices=TRANSPORT_ORDER, help="default: stdio, if the profile can fire there")
     parser.add_argument("--port", type=port_number, default=DEFAULT_PORT, help=f"of `serve` (default: {DEFAULT_PORT})")
+    parser.add_argument("--tls", action="store_true", help="an https entry, for `serve --tls`")
     parser.add_argument("--state", type=Path, metavar="FILE", help="on stdio; one is chosen if the profile needs it")
 
 
 def run(arguments: argparse.Namespace) -> int:
     profile = chosen_profile(arguments)
-    transport = chosen_transport(profile, arguments.transport, TRANSPORT_ORDER)
+    transport = chosen_transport(profile, arguments.transport, ("http", "sse") if arguments.tls else TRANSPORT_ORDER)
     key, options = config_key(profile.name), _profile_options(arguments, profile) + _upstream_options(arguments)
     if transport == "stdio":
         if arguments.port != DEFAULT_PORT:
             raise UsageError("--port is for `--transport http` or `sse`; this entry would be for stdio")
+        if arguments.tls:
+            raise UsageError("--tls is for `--transport http` or `sse`; this entry would be for stdio")
         state = arguments.state
         if state is None and any(part.spans_launches for part in profile.parts):
             state = Path(tempfile.gettempdir()) / f"mcp-simulator-{key}.state.json"
@@ -51,11 +54,11 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--state is for stdio; an HTTP server keeps running, so it needs no state file")
     else:
         port = ["--port", str(arguments.port)] if arguments.port != DEFAULT_PORT else []
+        tls = ["--control-port", "0"] if profile.settings.tls else ["--tls"] if arguments.tls else []
+        options += tls
         print(f"Start the server with: {shell_command(['mcp-simulator', 'serve', *options, *port])}", file=sys.stderr)
-        entry = {
-            "type": transport,
-            "url": f"http://127.0.0.1:{arguments.port}/{'sse' if transport == 'sse' else 'mcp'}",
-        }
+        origin = f"{'https' if tls else 'http'}://127.0.0.1:{arguments.port}"
+        entry = {"type": transport, "url": f"{origin}/{'sse' if transport == 'sse' else 'mcp'}"}
     print(json.dumps({"mcpServers": {key: entry}}, indent=2))
     return 0
 

@@ -10,6 +10,7 @@ from simulator.profile.values import DEMO_TRANSPORT_ORDER
 from simulator.reports.demo import render_demo, render_opening
 from simulator.reports.demo_layout import Screen
 from simulator.reports.terminal import wants_colour
+from simulator.runtime.tls.authority import authority
 
 _WIDTH_IN_A_PIPE = 140
 _MIN_WIDTH = 30
@@ -34,6 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not profile.drive.actions:
         raise UsageError(f"{profile.name} has no `drive`, so there is nothing for the clients to do")
     transport = chosen_transport(profile, arguments.transport, DEMO_TRANSPORT_ORDER)
+    if profile.settings.tls is not None:
+        authority(profile.settings.tls)
     screen = Screen(
         width=max(_MIN_WIDTH, shutil.get_terminal_size((_WIDTH_IN_A_PIPE, 0)).columns),
         colour=wants_colour(sys.stdout),

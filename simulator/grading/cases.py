@@ -18,6 +18,8 @@ from simulator.runtime.hub import Hub
 from simulator.runtime.journal_spool import JournalSpool
 from simulator.runtime.server_handle import ServerHandle
 from simulator.runtime.service import Service
+from simulator.runtime.tls.authority import authority
+from simulator.runtime.tls.errors import TlsError
 
 # A driver can report that it has closed before the server has seen its connections end.
 _SETTLE_SECONDS = 0.05
@@ -36,6 +38,13 @@ async def play_case(
     ignore: Collection[str] = (),
 ) -> Case:
     """Start a server for the profile on the running loop, play its drive, and return the judged case."""
+    ca_file = None
+    if profile.settings.tls is not None:
+        try:
+            # The first one loads a library, which would delay the other cases on this loop.
+            ca_file = (await asyncio.to_thread(authority, profile.settings.tls)).file
+        except TlsError as error:
+            return Case(f"{profile.name} on {transport}", profile.name, transport, skipped=str(error))
     server = ServerHandle("default", profile, seed=seed)
     if on_entry is not None:
         server.listeners.append(on_entry)
@@ -43,7 +52,7 @@ async def play_case(
     service.bind_own(0)
     try:
         await service.start()
-        target = Target(transport, service.url)
+        target = Target(transport, service.url, ca_file=ca_file)
         return await play_on(
             server, target, driver, timeout=timeout, on_outcome=on_outcome, timer=timer, ignore=ignore, then_stop=True
         )
@@ -67,6 +76,9 @@ async def play_on(
     name = f"{profile.name} on {target.transport}"
     if profile.auth is not None and not driver.signs_in:
         return Case(name, profile.name, target.transport, skipped="the driver does not say that its client signs in")
+    if target.ca_file is not None and not driver.trusts_ca_file:
+        reason = "the driver does not say that its client trusts `ca_file`"
+        return Case(name, profile.name, target.transport, skipped=reason)
     spool, witness = JournalSpool(server.engine.journal), Witness(server)
     if then_stop:
         # No one else uses this server.

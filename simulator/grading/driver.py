@@ -26,6 +26,8 @@ class ActionHandler(Protocol):
 class Driver(ActionHandler, Protocol):
     # Whether its client can sign in with OAuth, with no browser.
     signs_in: bool
+    # Whether its client trusts the authority that `connect` names in `ca_file`.
+    trusts_ca_file: bool
 
     def usable_seconds(self, seconds: float) -> float:
         """Return how many of the last `seconds` the driver did not spend waiting for a processor."""
@@ -38,6 +40,7 @@ class InProcessDriver:
     def __init__(self, handler: ActionHandler) -> None:
         self._handler = handler
         self.signs_in = getattr(handler, "signs_in", False)
+        self.trusts_ca_file = getattr(handler, "trusts_ca_file", False)
 
     async def perform(self, action: Json, emit: Emit) -> Json:
         try:

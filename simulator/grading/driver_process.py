@@ -27,6 +27,7 @@ class DriverProcess(asyncio.SubprocessProtocol):
     def __init__(self, command: Sequence[str]) -> None:
         self.client = ""
         self.signs_in = False
+        self.trusts_ca_file = False
         self.connections = 0
         self._command = command
         self._transport: asyncio.SubprocessTransport | None = None
@@ -182,6 +183,7 @@ class DriverProcess(asyncio.SubprocessProtocol):
         else:
             if 0 in self._pending:
                 self.signs_in = message.get("signs_in") is True
+                self.trusts_ca_file = message.get("trusts_ca_file") is True
                 self.client, message = escape_controls(message.get("client", ""), 100), message | {"id": 0}
             if not (outcome := self._pending.pop(message["id"])).done():
                 outcome.set_result(message)
@@ -191,8 +193,9 @@ class DriverProcess(asyncio.SubprocessProtocol):
         if not isinstance(message, dict):
             return "something other than a JSON object on stdout (logs belong on stderr)"
         if 0 in self._pending:
-            if not isinstance(message.get("signs_in"), bool | None):
-                return "a `signs_in` other than true or false"
+            for claim in ("signs_in", "trusts_ca_file"):
+                if not isinstance(message.get(claim), bool | None):
+                    return f"a `{claim}` other than true or false"
             return None if message.get("format") == FORMAT else f'a first line without "format": {FORMAT}'
         if "event" in message:
             return None

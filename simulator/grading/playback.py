@@ -45,12 +45,13 @@ class Target:
     url: str = ""
     # A stdio server to launch, in place of a relay to `url`.
     command: Sequence[str] = ()
+    ca_file: str | None = None
 
     def address(self) -> Json:
         if self.transport == "stdio":
             return {"transport": "stdio", "command": list(self.command or attach_command(self.url))}
         url = self.url.removesuffix("mcp") + "sse" if self.transport == "sse" else self.url
-        return {"transport": self.transport, "url": url}
+        return {"transport": self.transport, "url": url} | ({"ca_file": self.ca_file} if self.ca_file else {})
 
 
 def _how_to_sign_in(auth: Auth) -> Json:

@@ -19,6 +19,8 @@ _FORMAT = 1
 
 
 class ReferenceDriver:
+    trusts_ca_file = True
+
     def __init__(self, safeguards: Safeguards = CAREFUL) -> None:
         self._options = Options(
             name="naive-host" if safeguards == NAIVE else "reference-host",
@@ -86,6 +88,7 @@ class ReferenceDriver:
             probe=timeout * 2 / 3, handshake=timeout, call=timeout, grace=timeout / 3, quiet=min(timeout / 6, 0.5)
         )
         options.token = connect.get("token")
+        options.ca_file = connect.get("ca_file")
         options.on_update = lambda uri: emit({"event": "updated"})
         server = connect.get("url") or connect["command"]
         # Reuse the client across a reconnect, as an application would, so that any stale state in it shows.
@@ -129,7 +132,7 @@ async def serve(driver: ReferenceDriver) -> None:
             outcome = {"outcome": "crash", "error": repr(error)}
         _write_line({"id": action.get("id")} | outcome)
 
-    _write_line({"format": _FORMAT, "client": driver.name})
+    _write_line({"format": _FORMAT, "client": driver.name, "trusts_ca_file": True})
     running: set[asyncio.Task[None]] = set()
     try:
         while line := await asyncio.to_thread(sys.stdin.buffer.readline):

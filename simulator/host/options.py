@@ -48,6 +48,8 @@ class Options:
     limits: Limits = field(default_factory=Limits)
     # Read for each HTTP request, so it can be changed at any time.
     token: str | None = None
+    # A PEM file of the authorities to trust, in place of the usual ones.
+    ca_file: str | None = None
     # Called after a 401. Returns a new token.
     renew_token: Callable[[], Awaitable[str]] | None = None
     # Called with the URI of a subscribed resource that has changed.

@@ -27,6 +27,7 @@ class Safeguards:
     tolerance: bool = True
     draining: bool = True
     shutdown: bool = True
+    verification: bool = True
 
     def without(self, names: Iterable[str]) -> Self:
         """Return a copy with these safeguards off. Raise ValueError for an unknown name."""

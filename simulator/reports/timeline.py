@@ -165,13 +165,14 @@ def _request_label(entry: Received | TurnedAway) -> Label:
 
 
 def _describe_tls(entry: TlsEvent) -> Description:
-    what = {"failed": "handshake failed", "unnegotiated": "handshake failed", "plaintext": "not used"}.get(entry.event)
-    text = f"TLS{f' {what}' if what else ''}: {entry.reason}"
+    has_failed = entry.event in ("failed", "unnegotiated")
+    subject = "TLS handshake failed" if has_failed else "TLS"
     if entry.certificate != "valid" and entry.event not in ("unnegotiated", "plaintext"):
-        text += f"; the certificate {entry.flaw}"
-    elif entry.event == "failed":
-        text += "; does it trust the authority's file?"
-    return Description(" x" if what else " *", Label(detail=text), "yellow" if what or entry.is_fault else "dim")
+        subject += f", {entry.certificate} certificate"
+    hint = "; does it trust the authority?" if (entry.event, entry.certificate) == ("failed", "valid") else ""
+    is_loss = has_failed or entry.event == "plaintext"
+    style = "yellow" if is_loss or entry.is_fault else "dim"
+    return Description(" x" if is_loss else " *", Label(detail=f"{subject}: {entry.reason}{hint}"), style)
 
 
 def _describe_sent(entry: Sent) -> Description:

@@ -14,6 +14,9 @@ def runs():
     """In the newest revision of each era."""
     for name in catalogue_names():
         profile = load_profile(name)
+        # The bench has no sockets, and so no certificate. tests/host plays those.
+        if profile.settings.tls not in (None, "valid"):
+            continue
         for era, revisions in profile.settings.by_era.items():
             for transport in sorted(profile.transports) if revisions else ():
                 if (transport, era) != ("sse", "stateless"):

@@ -32,6 +32,7 @@ NEEDED_FOR = {
     "tolerance": ("stdout-noise", "not JSON"),
     "draining": ("stderr-flood", "no answer"),
     "shutdown": ("refused-delete", "shuts-down-cleanly"),
+    "verification": ("bad-certificate", "verifies-certificates"),
 }
 
 

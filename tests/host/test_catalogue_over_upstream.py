@@ -38,7 +38,8 @@ async def play_in_front(name, transport):
         served(load_for_drive(name, has_upstream=True), Upstream(target.Target.parse(behind.url))) as front,
     ):
         driver = InProcessDriver(ReferenceDriver(CAREFUL))
-        return await play_on(front.default, Target(transport, front.url), driver, then_stop=True)
+        target_of_host = Target(transport, front.url, ca_file=front.authority and front.authority.file)
+        return await play_on(front.default, target_of_host, driver, then_stop=True)
 
 
 @pytest.mark.usefixtures("unloaded_clock")

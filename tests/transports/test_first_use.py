@@ -213,9 +213,9 @@ def test_no_bundled_profile_loads_anything_under_serve(watch, quiet_host):
         targets = {}
         for name in catalogue_names():
             profile = load_for_drive(name)
-            wanted = {"profile": name, "params": profile.drive.params}
+            wanted = {"profile": name, "params": profile.drive.params, "tls": profile.settings.tls is not None}
             made = httpx.post(f"{server.origin}/control/servers", json=wanted)
-            targets[name] = Target(min(profile.transports), made.json()["url"])
+            targets[name] = Target(min(profile.transports), made.json()["url"], ca_file=made.json().get("ca_file"))
         play_all(targets, 16)
     assert watch.late() == []
 

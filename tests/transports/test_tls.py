@@ -13,6 +13,7 @@ import httpx
 import pytest
 
 from simulator import ProfileError, Simulator, SimulatorError
+from simulator.cli import main
 from tests.harness.processes import COMMAND, PATIENCE, run, serving
 from tests.harness.raw import INITIALIZE, Child, Connection, echo, message
 
@@ -91,7 +92,7 @@ def test_a_bad_certificate_has_its_own_flaw_and_refusing_it_passes(certificate, 
             initialize(server.url, trust)
         entry = server.wait_for(kind="tls")
         assert (entry.event, entry.certificate, entry.rule) == ("failed", certificate, "server.tls")
-        assert "TLS handshake failed: the client sent the alert" in server.timeline()
+        assert f"TLS handshake failed, {certificate} certificate: the client sent the alert" in server.timeline()
         assert verdict(server) == "pass"
         server.assert_client_ok(strict=True)
         server.reset()
@@ -256,8 +257,18 @@ def test_run_judges_a_client_on_what_it_met(expired, is_expired, trust, status, 
     assert ended.returncode == status and said in ended.stdout, ended.stdout + ended.stderr
 
 
-def test_without_the_extra_the_refusal_is_one_line():
-    ended = command("serve", "--port", "0", "--tls", program=WITHOUT_TRUSTME)
+@pytest.mark.parametrize(
+    ("arguments", "option"), [(["--tls"], "--tls"), (["-p", "bad-certificate"], "--control-port 0")], ids=str
+)
+def test_config_gives_an_https_entry_and_the_command_that_serves_it(arguments, option, capsys):
+    assert main(["config", *arguments]) == 0
+    printed = capsys.readouterr()
+    assert '"https://127.0.0.1:8642/mcp"' in printed.out and option in printed.err
+
+
+@pytest.mark.parametrize("arguments", [["serve", "--port", "0", "--tls"], ["demo", "bad-certificate"]], ids=str)
+def test_without_the_extra_the_refusal_is_one_line(arguments):
+    ended = command(*arguments, program=WITHOUT_TRUSTME)
     said = "mcp-simulator: TLS needs the extra `tls`: pip install 'mcp-simulator[tls]'\n"
     assert (ended.returncode, ended.stdout, ended.stderr) == (2, "", said)
 

@@ -1,6 +1,7 @@
 // Calls to the control API. They do not use `fetch`, which tests often replace and which gives up after five minutes.
 "use strict";
 
+const { readFileSync } = require("node:fs");
 const { text: readText } = require("node:stream/consumers");
 
 const { SimulatorError, TimeoutError } = require("./errors.js");
@@ -9,9 +10,11 @@ class Control {
   #url;
   #token;
   #explainSilence;
+  #caFile;
 
   // `explainSilence` gives the likely cause when the API cannot be reached.
-  constructor(url, token, explainSilence) {
+  constructor(url, token, explainSilence, caFile) {
+    this.#caFile = caFile;
     this.#url = url.replace(/\/+$/, "");
     this.#token = token;
     this.#explainSilence = explainSilence;
@@ -45,9 +48,10 @@ class Control {
     const headers = {};
     if (payload !== undefined) headers["content-type"] = "application/json";
     if (this.#token) headers.authorization = `Bearer ${this.#token}`;
+    const ca = this.#caFile && this.#url.startsWith("https:") ? readFileSync(this.#caFile) : undefined;
     const response = await new Promise((resolve, reject) => {
       // With no agent, no connection outlives its call, and the global agent's proxy and limits do not apply.
-      request(`${this.#url}/${path}`, { method, headers, agent: false }, resolve).on("error", reject).end(payload);
+      request(`${this.#url}/${path}`, { method, headers, ca, agent: false }, resolve).on("error", reject).end(payload);
     });
     return { status: response.statusCode, type: response.headers["content-type"] ?? "", text: await readText(response) };
   }

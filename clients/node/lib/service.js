@@ -29,7 +29,8 @@ async function findService() {
   const variable = ["CONTROL_URL", "URL"].find(setting);
   if (variable) {
     const advice = `Start the simulator there, or unset MCP_SIMULATOR_${variable} to have one started.`;
-    return { control: new Control(controlUrl(variable), token, () => advice), isOurs: false, program: findProgram(name) };
+    const control = new Control(controlUrl(variable), token, () => advice, setting("CA_FILE"));
+    return { control, isOurs: false, program: findProgram(name) };
   }
   const key = JSON.stringify([name, token]);
   if (!launches.has(key) || launches.get(key).hasEnded) launches.set(key, new Launch(name, token));
@@ -44,8 +45,7 @@ function controlUrl(variable) {
   if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
     throw new SimulatorError(`MCP_SIMULATOR_${variable} must be a URL that starts with http:// or https://, not "${url}"`);
   }
-  // The control API takes plain HTTP on an HTTPS port too, and so needs no trust in the simulator's authority.
-  return variable === "URL" ? new URL("/control", url.replace(/^https(?=:\/\/[^/]+:\d)/, "http")).href : url;
+  return variable === "URL" ? new URL("/control", url).href : url;
 }
 
 // A `serve` that ends when its stdin closes. Only this process holds that pipe, so not even SIGKILL leaves it behind.

@@ -30,7 +30,7 @@ class Http:
             timeout=None,
             limits=httpx.Limits(max_connections=None),
             trust_env=not _is_loopback(self.url.host),
-            verify=_tls_context(self.url.scheme),
+            verify=tls_context(self.url.scheme, options),
         )
 
     def resolve(self, reference: str) -> httpx.URL:
@@ -62,7 +62,7 @@ class Http:
                         return
                     url = self.resolve(response.headers.get("location", ""))
         except httpx.ConnectError as error:
-            raise TransportError(f"cannot connect to {url}: {error}", may_have_run=False) from None
+            raise connect_error(url, error) from None
         except httpx.HTTPError as error:
             raise TransportError(f"the connection broke: {str(error) or type(error).__name__}") from None
         raise TransportError(f"{self.url} redirects too many times", may_have_run=False, is_transient=False)
@@ -116,6 +116,17 @@ def http_error(response: httpx.Response) -> TransportError:
     )
 
 
+def connect_error(url: httpx.URL, error: httpx.ConnectError) -> TransportError:
+    """Build the error for a failure to connect. A certificate that was refused would be refused again."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    if cause is None:
+        return TransportError(f"cannot connect to {url}: {error}", may_have_run=False)
+    message = f"the certificate of {url} is refused: {cause.verify_message}"
+    return TransportError(message, may_have_run=False, is_transient=False)
+
+
 def _parse_retry_after(retry_after: str) -> float | None:
     """Convert a `Retry-After` value, a number or a date, to seconds. Return None if it is neither."""
     if retry_after.isascii() and retry_after.isdigit():
@@ -134,7 +145,15 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost" or host.endswith(".localhost")
 
 
-@cache
-def _tls_context(scheme: str) -> ssl.SSLContext:
+def tls_context(scheme: str, options: Options) -> ssl.SSLContext:
     """Return a shared TLS context. Loading the trusted certificates is slow, so plain HTTP skips it."""
-    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return _shared_context(scheme, options.ca_file, options.safeguards.verification)
+
+
+@cache
+def _shared_context(scheme: str, ca_file: str | None, verifies: bool) -> ssl.SSLContext:
+    if scheme != "https":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if ca_file is not None and verifies:
+        return ssl.create_default_context(cafile=ca_file)
+    return httpx.create_ssl_context(verify=verifies)

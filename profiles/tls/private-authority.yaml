@@ -1,0 +1,12 @@
+summary: The certificate is from a private authority.
+description: >-
+  The server speaks HTTPS with a valid certificate from an authority that no system trusts, as behind a company's own.
+  A good client can be given that authority's file, and then trusts it for every request, event streams included.
+legal: true
+lesson: Use the configured trust for every request, and leave verification on.
+server: {tls: valid}
+drive:
+  - connect
+  - {call: echo, arguments: {text: trusted}, has: trusted}
+  - reconnect
+  - {call: echo, arguments: {text: still trusted}, has: still trusted}
