@@ -15,15 +15,16 @@ from simulator.cli.options import UsageError, add_redact_option
 from simulator.cli.recording_output import add_output_options, require_writable, write_recording
 from simulator.journal.files import JournalError, read_saved
 from simulator.profile.reading import decode_text
-from simulator.recording.capture import Capture, CaptureError
+from simulator.recording.capture import Capture, CaptureError, as_object
 from simulator.recording.convert import convert
-from simulator.recording.from_journal import capture_of_journals, has_traffic
+from simulator.recording.from_journal import capture_of_journals, has_traffic, require_sound
 from simulator.recording.har import capture_of_har, read_har
 from simulator.recording.saved_lists import capture_of_saved_lists
 from simulator.recording.secrets import Secrets
 
 ServerT = TypeVar("ServerT")
 _HEAD_BYTES = 4096
+_HAR_START = r'^\s*\{\s*"log"\s*:|"log"\s*:\s*\{\s*"(version|creator|browser|pages|entries)"'
 _MOST_CHOICES_SHOWN = 20
 
 
@@ -72,9 +73,9 @@ def _read(path: Path, wanted: str | None, secrets: Secrets) -> Capture:
     head = data[:_HEAD_BYTES].decode(encoding, errors="replace")
     if not head.strip():
         raise CaptureError("is empty")
-    if re.match(r'\s*\{(\s*"[^"]*"\s*:\s*"[^"]*"\s*,)*\s*"log"\s*:', head):
+    if re.search(_HAR_START, head):
         return _read_har(data.decode(encoding, errors="replace"), wanted, secrets)
-    if re.match(r'[\s\[]*\{\s*"seq"\s*:', head):
+    if re.search(r'"seq"\s*:\s*[0-9]', head) and '"kind"' in head:
         return _read_journal(path, wanted, secrets)
     if len(data) > limits.PROFILE_BYTES:
         raise CaptureError("is neither a HAR file nor a journal, and is too large for a saved list")
@@ -83,7 +84,7 @@ def _read(path: Path, wanted: str | None, secrets: Secrets) -> Capture:
 
 def _read_har(text: str, wanted: str | None, secrets: Secrets) -> Capture:
     try:
-        log = json.loads(text, strict=False)["log"]
+        log = as_object(json.loads(text, strict=False)).get("log")
     except json.JSONDecodeError as error:
         is_cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         raise CaptureError("is cut off; save it again" if is_cut else f"is not valid JSON: {error}") from None
@@ -101,7 +102,8 @@ def _read_journal(path: Path, wanted: str | None, secrets: Secrets) -> Capture:
     if not runs:
         raise CaptureError("is a journal in which no client sent anything")
     named = [(f"{run[0]['server']} ({run[0].get('profile')})", run) for run in runs]
-    capture = capture_of_journals([_chosen(named, wanted, secrets)])
+    require_sound(chosen := _chosen(named, wanted, secrets))
+    capture = capture_of_journals([chosen])
     capture.notes += [note for note in saved.notes if "cut off" in note]
     return capture
 

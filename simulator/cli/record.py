@@ -6,6 +6,7 @@ With COMMAND it serves as `run` does, and fills in `{url}` and `{command}`. With
 import argparse
 import asyncio
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -72,6 +73,9 @@ def _secrets_of(target: Target, added_names: list[str]) -> Secrets:
         secrets.learn_from_server_url(target.url)
     for name, value in target.headers.items():
         secrets.learn_from_header(name, value)
+        # Whatever its name, a long value that a user has to supply is likely a key.
+        if re.fullmatch(r"[\w=+~-]{16,}", value):
+            secrets.learn(value, f"the header {name}")
     return secrets
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from simulator.protocol.jsonrpc import Json, decode, same
+from simulator.protocol.jsonrpc import Json, decode
 from simulator.protocol.sse import Event, EventParser
-from simulator.recording.capture import Response
+from simulator.recording.capture import Response, is_reply_to
 
 
 def parsed(data: bytes) -> Any:
@@ -42,7 +42,7 @@ def is_reply(message: Json | str) -> bool:
 def take_messages(response: Response, request: Json, messages: list[Json | str]) -> list[Json | str]:
     """Give the response its reply and what came before that. Return what came after."""
     for position, message in enumerate(messages):
-        if isinstance(message, dict) and is_reply(message) and same(message.get("id"), request.get("id")):
+        if isinstance(message, dict) and is_reply(message) and is_reply_to(request, message):
             response.reply, response.ending = message, "whole"
             response.before += messages[:position]
             return messages[position + 1 :]
@@ -57,7 +57,7 @@ def read_body(response: Response, request: Json, body: bytes) -> list[Json | str
         return take_messages(response, request, stream_messages(events_in(body)))
     response.ending, value = "whole", parsed(body)
     replies = [each for each in _members(value) if isinstance(each, dict) and is_reply(each)]
-    own = [each for each in replies if same(each.get("id"), request.get("id"))]
+    own = [each for each in replies if is_reply_to(request, each)]
     if own or (replies and isinstance(value, dict)):
         response.reply = (own or replies)[0]
     elif body:

@@ -53,6 +53,12 @@ def gather_calls(capture: Capture) -> dict[tuple[str, str], RecordedCalls]:
         calls = gathered.setdefault((section, name), RecordedCalls([], may_exist=False))
         calls.entries += [({"arguments": arguments} if arguments else {}) | each for each in outcomes]
         calls.may_exist |= any("error" not in each for each in outcomes)
+    # A good client reads what it has subscribed to whenever it may have missed an update.
+    for request in capture.requests:
+        for uri in () if request.is_answered and request.result is None else request.subscribed_uris:
+            if ("resources", uri) not in gathered:
+                gathered["resources", uri] = RecordedCalls([_MADE_UP], may_exist=True)
+                made_up.append(request)
     capture.note_on(made_up, "made-up data (`fake: true`) stands in for a result that the capture lacks")
     asking = [each for each in capture.requests if any("id" in as_object(m) for m in each.response.before)]
     capture.note_on(asking, "the question is asked again, but the recorded result follows whatever the answer")

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from simulator.protocol.jsonrpc import Json, same
+from simulator.protocol.jsonrpc import Json
 from simulator.protocol.methods import subject_of
 from simulator.protocol.stateless import NAMED_METHODS, is_stateless
 
@@ -79,11 +79,13 @@ class Request:
     revision: str | None = None
     # True if it was refused because the server had forgotten its session.
     is_session_lost: bool = False
+    # Its method, or failing that its HTTP verb.
+    method: str = field(init=False)
+    is_stateless: bool = field(init=False)
 
-    @property
-    def method(self) -> str:
-        """Its method, or failing that its HTTP verb."""
-        return str(self.message.get("method", self.verb))
+    def __post_init__(self) -> None:
+        self.method = str(self.message.get("method", self.verb))
+        self.is_stateless = is_stateless(self.method, self.params)
 
     @property
     def params(self) -> Json:
@@ -107,17 +109,20 @@ class Request:
         return self.method in NAMED_METHODS and self.name is not None
 
     @property
-    def is_stateless(self) -> bool:
-        return is_stateless(self.method, self.params)
+    def subscribed_uris(self) -> list[str]:
+        if self.method == "subscriptions/listen":
+            uris = as_list(as_object(self.params.get("notifications")).get("resourceSubscriptions"))
+            return [each for each in uris if isinstance(each, str)]
+        return [self.name] if self.method == "resources/subscribe" and self.name is not None else []
 
     @property
     def is_answered(self) -> bool:
         """Whether it got a reply of its own in the ordinary way, be that a result or an error."""
         response = self.response
-        if response.reply is None or self.is_session_lost or not same(response.reply.get("id"), self.message.get("id")):
+        if response.reply is None or self.is_session_lost or not is_reply_to(self.message, response.reply):
             return False
         # The stateless revision gives some ordinary errors a status.
-        is_usual_status = not response.is_refusal or (response.status in (400, 404) and self.is_stateless)
+        is_usual_status = (response.status or 200) < 300 or (response.status in (400, 404) and self.is_stateless)
         return is_usual_status and (response.ending == "whole" or response.was_resumed)
 
     @property
@@ -158,6 +163,11 @@ class Capture:
             named = ", ".join(f"{each.label} ({each.place})" for each in requests[:3])
             more = f" and {len(requests) - 3:,} more" if len(requests) > 3 else ""
             self.notes.append(f"{what}: {named}{more}")
+
+
+def is_reply_to(request: Json, reply: Json) -> bool:
+    """Return whether the ids are equal as they are in JSON, where `true` is not 1."""
+    return request.get("id") == reply.get("id") and type(reply.get("id")) is not bool
 
 
 def as_object(value: Any) -> Json:

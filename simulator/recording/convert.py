@@ -46,7 +46,7 @@ def convert(capture: Capture, secrets: Secrets, *, lists_only: bool = False) -> 
         _keep_only_lists(capture)
     _require_replies(capture)
     for request in thin(capture):
-        secrets.learn_from_data(request.message)
+        secrets.learn_from_data(request.params.get("arguments"))
     _remove_secrets(capture, secrets)
     document, rules = _first_draft(capture, lists_only=lists_only)
     text, differences = _check(document, rules, capture)

@@ -6,12 +6,12 @@ from typing import Any
 from simulator.profile.results import comparable
 from simulator.protocol.jsonrpc import Json
 from simulator.protocol.methods import LOG_LEVELS
-from simulator.recording.capture import LISTS, Capture, Request, as_list, as_object
+from simulator.recording.capture import LISTS, Capture, Request, as_object
 from simulator.recording.faults import is_fault
 from simulator.recording.refusable import refusable_requests
 from simulator.recording.steps import duration
 
-_VERBS = {"tools/call": "call", "prompts/get": "prompt", "resources/read": "read", "resources/subscribe": "subscribe"}
+_VERBS = {"tools/call": "call", "prompts/get": "prompt", "resources/read": "read"}
 # A drive goes on this far in any case, this far past its last fault, and no further than this.
 _USUAL_ACTIONS = 50
 _ACTIONS_AFTER_FAULT = 5
@@ -47,6 +47,8 @@ def drive_of(capture: Capture) -> list[Any]:
         actions.append(action | ({} if expect == "ok" or "pause" in action else {"expect": expect}))
         if is_fault(request) or request.response.seconds or "reconnect" in action:
             needed = len(actions)
+    if faults and not actions:
+        return [{"connect": True, "expect": "either"}]
     length = min(max(_USUAL_ACTIONS, needed + _ACTIONS_AFTER_FAULT), _MOST_ACTIONS)
     if len(actions) > length:
         short = ", before the last fault" if needed > length else ""
@@ -101,9 +103,8 @@ def _action(request: Request) -> Json | None:
         return {_VERBS[method]: request.name} | ({"arguments": arguments} if arguments else {})
     if method in LISTS and method != "resources/templates/list" and params.get("cursor") is None:
         return {"list": LISTS[method][0]}
-    if method == "subscriptions/listen":
-        uris = as_list(as_object(params.get("notifications")).get("resourceSubscriptions"))
-        return {"subscribe": str(uris[0])} if uris else None
+    if uris := request.subscribed_uris:
+        return {"subscribe": uris[0]}
     if method == "logging/setLevel" and params.get("level") in LOG_LEVELS:
         return {"set_level": params["level"]}
     if method == "GET" and response.is_stream and request.has_failed and response.seconds <= _LONGEST_PAUSE_SECONDS:

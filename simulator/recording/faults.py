@@ -6,7 +6,7 @@ from typing import Any
 from simulator.protocol.jsonrpc import METHOD_NOT_FOUND
 from simulator.recording.capture import LISTS, OPENING_METHODS, Capture, Request, as_object
 from simulator.recording.rules import Rules, subject
-from simulator.recording.steps import duration, reply_step, steps_before
+from simulator.recording.steps import duration, is_paced, reply_step, steps_before
 
 # A shorter delay is reproduced, but a run that never meets it has missed nothing.
 _NOTABLE_SECONDS = 5
@@ -43,7 +43,7 @@ def add_fault_rules(capture: Capture, rules: Rules) -> None:
         elif is_fault(request):
             kind, steps = _failure(request)
             rules.add_for(request, f"{kind}-{subject(request)}", [*wait, *steps], is_optional=is_optional)
-        elif wait:
+        elif wait and not is_paced(request):
             is_optional |= response.seconds < _NOTABLE_SECONDS
             rules.add_for(request, f"slow-{subject(request)}", wait, is_optional=is_optional)
 

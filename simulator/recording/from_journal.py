@@ -22,7 +22,36 @@ from simulator.journal.entries import (
 )
 from simulator.protocol.jsonrpc import Json, encode
 from simulator.recording import bodies
-from simulator.recording.capture import HANG_SECONDS, SLOW_SECONDS, Capture, Ending, Request, Response, as_list
+from simulator.recording.capture import (
+    HANG_SECONDS,
+    SLOW_SECONDS,
+    Capture,
+    CaptureError,
+    Ending,
+    Request,
+    Response,
+    as_list,
+)
+
+# The fields that are read here, with their types, and those that a kind of entry cannot do without.
+_TEXTS = ("transport", "verb", "raw", "channel", "reason", "event")
+_NUMBERS = ("status", "session", "exchange", "batch", "process", "connection", "dropped")
+_TYPES = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_NUMBERS, int) | {"headers": dict, "settings": list}
+_NEEDED = {"sent": {"channel"}, "turned_away": {"verb", "headers", "reason"}, "truncated": {"dropped"}}
+_NEEDED |= {"process": {"event", "process"}} | {kind: {"event"} for kind in ("session", "stream", "listener")}
+
+
+def require_sound(run: Iterable[Json]) -> None:
+    """Raise CaptureError for an entry that no simulator wrote."""
+    for entry in run:
+        is_sound = (
+            all(isinstance(entry[name], _TYPES[name]) for name in entry.keys() & _TYPES)
+            and entry.keys() >= _NEEDED.get(entry["kind"], set())
+            and all(isinstance(each, str) for each in entry.get("headers", {}).values())
+            and (entry.get("type") not in ("request", "notification") or isinstance(entry.get("message"), dict))
+        )
+        if not is_sound:
+            raise CaptureError(f"is damaged at seq {entry['seq']}")
 
 
 def has_traffic(run: Iterable[Json]) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -48,22 +49,19 @@ class HarEntry:
     response_headers: dict[str, str]
     # The JSON-RPC in the request's body.
     messages: list[Json] = field(default_factory=list)
+    response: Json = field(init=False)
+    # None if no response came.
+    status: int | None = field(init=False)
+    is_stream: bool = field(init=False)
 
-    @property
-    def response(self) -> Json:
-        return as_object(self.fields.get("response"))
-
-    @property
-    def status(self) -> int | None:
+    def __post_init__(self) -> None:
+        self.response = as_object(self.fields.get("response"))
         status = str(self.response.get("status"))
-        return int(status) if len(status) == 3 and status.isdecimal() and "200" <= status < "600" else None
-
-    @property
-    def is_stream(self) -> bool:
+        self.status = int(status) if len(status) == 3 and status.isdecimal() and "200" <= status < "600" else None
         media_type = self.response_headers.get("content-type") or as_object(self.response.get("content")).get(
             "mimeType"
         )
-        return str(media_type).lower().startswith("text/event-stream")
+        self.is_stream = str(media_type).lower().startswith("text/event-stream")
 
     @property
     def failure(self) -> str:
@@ -192,6 +190,7 @@ def _positive(value: Any) -> float:
     return value if isinstance(value, int | float) and 0 < value < 1e12 else 0
 
 
+@lru_cache(maxsize=256)
 def _address(url: str) -> str:
     """Return the URL without its credentials, its query or a last slash."""
     scheme, _, rest = url.partition("?")[0].partition("#")[0].partition("://")
@@ -314,6 +313,7 @@ def _bare_response(entry: HarEntry) -> Response:
     return response
 
 
+@lru_cache(maxsize=256)
 def _connection(url: str) -> str:
     """Return what tells one HTTP+SSE endpoint from another, even behind a proxy that changes the host."""
     with suppress(ValueError):

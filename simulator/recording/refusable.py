@@ -5,7 +5,7 @@ A drive must not expect success of these, or `grade` would blame a client for be
 
 from simulator.host.errors import InvalidResponse
 from simulator.host.validation import definition_flaw, validate_result
-from simulator.protocol.jsonrpc import Json, same
+from simulator.protocol.jsonrpc import Json, encode
 from simulator.protocol.methods import CAPABILITY, advertises
 from simulator.protocol.revisions import REVISIONS
 from simulator.recording.capture import LISTS, OPENING_METHODS, Capture, Request, as_list, as_object
@@ -13,10 +13,11 @@ from simulator.recording.capture import LISTS, OPENING_METHODS, Capture, Request
 
 def refusable_requests(capture: Capture) -> set[Request]:
     answered = [(each, each.result) for each in (*capture.requests, *capture.other_lists) if each.result is not None]
-    offers = [as_object(result.get("capabilities")) for each, result in answered if each.method in OPENING_METHODS]
+    advertised = (as_object(result.get("capabilities")) for each, result in answered if each.method in OPENING_METHODS)
+    offers = list({encode(each): each for each in advertised}.values())
     listed = [as_list(result.get("tools")) for each, result in answered if each.method == "tools/list"]
     tools = {str(tool.get("name")): tool for page in listed for tool in map(as_object, page)}
-    is_changing = any(not same(each, offers[0]) for each in offers) or _has_differing_lists(answered)
+    is_changing = len(offers) > 1 or _has_differing_lists(answered)
     flawed = {name for name, tool in tools.items() if definition_flaw("tools", "name", tool)}
     refusable = set()
     for request in capture.requests:
@@ -48,7 +49,8 @@ def _has_differing_lists(answered: list[tuple[Request, Json]]) -> bool:
 def _is_valid(tool: Json, result: Json | None) -> bool:
     try:
         if result is not None and not result.get("isError"):
-            validate_result(tool, result)
+            # A block of an unknown type is no flaw, and would only be logged.
+            validate_result(tool, result | {"content": []} if isinstance(result.get("content"), list) else result)
     except InvalidResponse:
         return False
     return True

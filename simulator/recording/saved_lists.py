@@ -10,6 +10,7 @@ def capture_of_saved_lists(text: str, source: str) -> Capture:
     """Raise ProfileError if the text holds no list, and CaptureError if it is a profile."""
     capture = Capture()
     document = decode(encode(read_saved_lists(text, source, capture.notes)))
+    capture.notes = [each.partition(": note: ")[2] for each in capture.notes]
     if others := sorted(document.keys() - {"server", "tools", "resources", "prompts"}):
         raise CaptureError(f"has `{others[0]}`, so it is a profile already; use it with -p")
     if server := {key: str(value).replace("$${", "${") for key, value in as_object(document.get("server")).items()}:

@@ -22,7 +22,7 @@ _SHORTEST_INSIDE_WORDS = 8
 _SHORTEST_UNNAMED_COOKIE = 16
 _KEY_IN_PATH = re.compile(r"(?=[^/]*[0-9])(?=[^/]*[A-Za-z])[\w=~-]{24,}")
 _BASE64_KEYS = ("blob", "data")
-_GRAM = 8
+_FEW_SECRETS = 20
 
 
 class Secrets:
@@ -104,19 +104,29 @@ class Secrets:
         """Return each form of a secret that is in the text, with its placeholder and its source."""
         if not self._sources:
             return {}
-        # A capture may have thousands of secrets, and searching all of the text for each would take minutes. A long
-        # one that is there covers one of these samples.
-        samples = {text[start : start + _GRAM] for start in range(0, len(text), _GRAM)}
-
-        def is_there(form: str) -> bool:
-            is_long = len(form) >= 2 * _GRAM
-            return (not is_long or any(form[n : n + _GRAM] in samples for n in range(_GRAM))) and form in text
-
+        is_there = _Haystack(text).__contains__ if len(self._sources) > _FEW_SECRETS else text.__contains__
         return {
             form: (self._redactor.placeholder(secret), source)
             for secret, source in self._sources.items()
             for form in filter(is_there, _forms(secret))
         }
+
+
+class _Haystack:
+    """A text to look for thousands of secrets in, where reading all of it for each would take minutes."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._pieces = {size: {text[at : at + size] for at in range(0, len(text), size)} for size in (4, 8)}
+
+    def __contains__(self, wanted: str) -> bool:
+        size = 8 if len(wanted) >= 16 else 4
+        pieces, last = self._pieces[size], len(wanted) - size
+        # If it is there, then from one of its first few characters on it is made of the text's own pieces.
+        for first in range(size):
+            if all(wanted[at : at + size] in pieces for at in range(first, last + 1, size)):
+                return wanted in self._text
+        return False
 
 
 class Remover:

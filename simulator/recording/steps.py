@@ -23,8 +23,19 @@ def duration(seconds: float) -> str:
 
 
 def steps_before(request: Request) -> list[Any]:
-    """Return steps for the messages that came ahead of the reply."""
-    return [_step_for(each) for each in request.response.before[:MOST_MESSAGES_PER_REQUEST]]
+    """Return steps for the messages that came ahead of the reply, spread over its time if it `is_paced`."""
+    steps = [_step_for(each) for each in request.response.before[:MOST_MESSAGES_PER_REQUEST]]
+    if not is_paced(request):
+        return steps
+    wait = {"wait": duration(request.response.seconds / len(steps))}
+    return [each for step in steps for each in (wait, step)]
+
+
+def is_paced(request: Request) -> bool:
+    """Return whether a slow call reported progress. One silent wait as long would trip a timeout that it never did."""
+    response = request.response
+    has_progress = any(as_object(each).get("method") == "notifications/progress" for each in response.before)
+    return has_progress and response.seconds > 0 and request.is_call and not request.has_failed
 
 
 def _step_for(message: Json | str) -> Json:

@@ -18,12 +18,13 @@ def thin(capture: Capture) -> list[Request]:
     for request in slow[_MOST_SLOW_REQUESTS:]:
         request.response.seconds = 0
     capture.note_on(slow[_MOST_SLOW_REQUESTS:], f"answered at once, as only the {_MOST_SLOW_REQUESTS} slowest wait")
-    faults = [each for each in capture.requests if each.has_failed or _is_only_slow(each)]
+    failures = {each for each in capture.requests if each.has_failed}
+    faults = [each for each in capture.requests if each in failures or _is_only_slow(each)]
     openings: dict[Hashable, list[Request]] = {}
     for request in capture.requests:
         if request.method in ("initialize", "notifications/initialized") and request.session is not None:
             openings.setdefault(request.session, []).append(request)
-    others = [each for each in capture.requests if not each.has_failed]
+    others = [each for each in capture.requests if each not in failures]
     # Each page of each list comes first, since no call can be answered without them.
     pages = {(each.method, str(each.params.get("cursor"))): each for each in reversed(others) if each.method in LISTS}
     kept: set[Request] = set()
@@ -33,7 +34,7 @@ def thin(capture: Capture) -> list[Request]:
     dropped = [each for each in capture.requests if each not in kept]
     if dropped:
         capture.requests = [each for each in capture.requests if each in kept]
-        failed = sum(each.has_failed for each in dropped)
+        failed = len(failures - kept)
         capture.note_on(
             dropped,
             f"a profile cannot hold it all, so {len(dropped):,} requests are left out ({failed:,} of them failures), "

@@ -32,12 +32,12 @@ def _drop(capture: Capture, unwanted: list[Request]) -> None:
 
 def _drop_negotiation(capture: Capture) -> None:
     """Drop a client's tries at an era or a transport that the server does not have. `versions` expresses those."""
-    working = [each for each in capture.requests if each.result is not None]
+    working = {each for each in capture.requests if each.result is not None}
     eras, transports = {each.is_stateless for each in working}, {each.transport for each in working}
     tries = []
     for request in capture.requests:
         response = request.response
-        is_turned_down = request.result is None and response.ending == "whole" and (response.status or 200) < 500
+        is_turned_down = request not in working and response.ending == "whole" and (response.status or 200) < 500
         if request.method == "notifications/cancelled":
             tries.append(request)
         elif is_turned_down and response.status not in (401, 403, 429) and working:
@@ -60,7 +60,7 @@ def _fold_rounds(capture: Capture) -> None:
     rounds: list[Request] = []
     asked: dict[Hashable, list[Json | str]] = {}
     for request in capture.requests:
-        if not (request.is_call and request.is_stateless):
+        if not (request.is_stateless and request.is_call):
             continue
         params = request.params
         key = (request.label, encode(params.get("arguments")))
@@ -170,10 +170,11 @@ def _settle_streams(capture: Capture) -> None:
 
 def _end_unfinished_lists(capture: Capture) -> None:
     """Take the cursor off a page that no client followed, since the profile will have nothing after it."""
-    followed = {(each.method, str(each.params.get("cursor"))) for each in capture.requests if each.result is not None}
+    pages = [each for each in capture.requests if each.method in LISTS and each.result is not None]
+    followed = {(each.method, str(each.params.get("cursor"))) for each in pages}
     unfinished = []
-    for request in capture.requests:
-        result = (request.result or {}) if request.method in LISTS else {}
+    for request in pages:
+        result = request.result or {}
         if result.get("nextCursor") is not None and (request.method, str(result["nextCursor"])) not in followed:
             del result["nextCursor"]
             unfinished.append(request)

@@ -110,6 +110,17 @@ def test_a_slow_handshake_is_as_slow(import_):
     assert handshake.result["serverInfo"]["name"] == "shop"
 
 
+def test_a_slow_call_reports_its_progress_as_it_goes(import_):
+    har = Har().connect()
+    har.call(1, "one", before=[PROGRESS] * 3, ms=60_000)
+    client = Bench(import_(har.json).path).connect()
+    call = client.request("tools/call", {"name": "get_order", "arguments": {"id": 1}, "_meta": {"progressToken": 5}})
+    client.bench.advance("40s")
+    assert (len(client.received("notifications/progress")), call.response) == (2, None)
+    client.bench.advance("20s")
+    assert call.text == "one"
+
+
 @pytest.mark.parametrize(
     ("options", "rule", "ending"),
     [
@@ -230,6 +241,14 @@ def test_the_drive_blames_no_client_for_refusing_a_broken_result(import_):
     har = Har().connect(tools=[ORDER | {"outputSchema": {"type": "object", "required": ["id"]}}])
     har.call(1, text("{}") | {"structuredContent": {}})
     assert complaints(asyncio.run(play(import_(har.json).path, "http"))) == []
+
+
+def test_a_client_may_read_what_the_drive_has_it_subscribe_to(import_):
+    har = Har().connect({"resources": {"subscribe": True}}, tools=None)
+    har.ask("resources/subscribe", {"uri": "shop://stock"}, {})
+    imported = import_(har.json)
+    assert imported.document["drive"] == ["connect", {"subscribe": "shop://stock"}]
+    assert Bench(imported.path).connect().request("resources/read", {"uri": "shop://stock"}).result["contents"]
 
 
 def test_a_stateless_call_in_rounds_is_one_result_for_both_eras(import_):

@@ -103,3 +103,13 @@ def test_a_launch_names_secrets_in_its_words_and_its_environment():
     assert [each.startswith("[redacted") for each in secrets.remover_for(words).cleaned(words)] == [True] * 4 + [
         False
     ] * 2
+
+
+def test_each_of_many_secrets_is_found_wherever_it_starts():
+    secrets, values = Secrets(), [f"K{number}-{'x' * number}#" for number in range(1, 40)]
+    for value in values:
+        secrets.learn(value)
+    for lead in range(8):
+        for value in values:
+            written = f"{' ' * lead}{value}"
+            assert secrets.remover_for(written).cleaned(written).strip().startswith("[redacted")
