@@ -1,6 +1,7 @@
 """The reference host: a small MCP client that survives the whole catalogue. docs/reference-host.md is its tour."""
 
 from simulator.host.client import Client
+from simulator.host.credentials import FileStore, MemoryStore
 from simulator.host.errors import (
     DeadlineExceeded,
     HostError,
@@ -8,11 +9,12 @@ from simulator.host.errors import (
     NotOffered,
     ProtocolError,
     SessionLost,
+    SignInFailed,
     ToolError,
     TransportError,
     Unauthorized,
 )
-from simulator.host.options import Limits, Options
+from simulator.host.options import Limits, OAuth, Options
 from simulator.host.pool import Pool
 from simulator.host.safeguards import CAREFUL, NAIVE, Safeguards
 
@@ -21,15 +23,19 @@ __all__ = [
     "NAIVE",
     "Client",
     "DeadlineExceeded",
+    "FileStore",
     "HostError",
     "InvalidResponse",
     "Limits",
+    "MemoryStore",
     "NotOffered",
+    "OAuth",
     "Options",
     "Pool",
     "ProtocolError",
     "Safeguards",
     "SessionLost",
+    "SignInFailed",
     "ToolError",
     "TransportError",
     "Unauthorized",

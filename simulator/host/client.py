@@ -10,6 +10,7 @@ from simulator.host.backoff import Backoff
 from simulator.host.errors import HostError, NotOffered, SessionLost, TransportError, Unauthorized
 from simulator.host.links import link_factory
 from simulator.host.list_cache import ID_FIELDS
+from simulator.host.oauth.authorizer import Authorizer
 from simulator.host.operations import call_tool, request_with_input
 from simulator.host.options import Options, log
 from simulator.host.session import ClientSession
@@ -31,7 +32,10 @@ class Client:
         transport: Literal["stdio", "http", "sse"] | None = None,
     ) -> None:
         self.options = options or Options()
-        self._sessions = SessionManager(link_factory(server, transport, self.options), self.options)
+        self._authorizer: Authorizer | None = None
+        if self.options.oauth is not None and isinstance(server, str):
+            self._authorizer = Authorizer(server, self.options.oauth, self.options, self._forget_lists)
+        self._sessions = SessionManager(link_factory(server, transport, self.options, self._authorizer), self.options)
         # When the last `Retry-After` ends. It delays every request, not only the one that received it.
         self._not_before = 0.0
         self._subscribe_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -53,6 +57,8 @@ class Client:
         return self._sessions.session
 
     async def connect(self) -> None:
+        if self._authorizer is not None:
+            self._authorizer.start_over()
         try:
             await self._sessions.open()
         except Unauthorized as error:
@@ -61,10 +67,17 @@ class Client:
             await self._sessions.open()
 
     async def close(self) -> None:
-        await self._sessions.close()
+        try:
+            await self._sessions.close()
+        finally:
+            if self._authorizer is not None:
+                await self._authorizer.close()
 
     def set_token(self, token: str) -> None:
         self.options.token = token
+        self._forget_lists()
+
+    def _forget_lists(self) -> None:
         if self.session is not None:
             # The new token may belong to a user who is offered different lists.
             self.session.lists.invalidate(*ID_FIELDS)
@@ -104,6 +117,8 @@ class Client:
 
         Each attempt starts over, because a new session may offer different tools and capabilities.
         """
+        if self._authorizer is not None:
+            self._authorizer.allow_prompt()
         backoff, has_renewed_token, has_lost_session = Backoff(self.options), False, False
         attempts_left = self.options.limits.attempts
         while True:

@@ -11,7 +11,7 @@ from typing import Any
 from simulator.host.client import Client
 from simulator.host.errors import HostError, ToolError
 from simulator.host.list_cache import ID_FIELDS
-from simulator.host.options import Limits, Options
+from simulator.host.options import Limits, OAuth, Options
 from simulator.host.safeguards import CAREFUL, NAIVE, NAMES, Safeguards
 from simulator.protocol.jsonrpc import Json
 
@@ -20,6 +20,7 @@ _FORMAT = 1
 
 class ReferenceDriver:
     trusts_ca_file = True
+    signs_in = True
 
     def __init__(self, safeguards: Safeguards = CAREFUL) -> None:
         self._options = Options(
@@ -85,16 +86,28 @@ class ReferenceDriver:
     def _client_for(self, connect: Json, emit: Callable[[Json], None]) -> Client:
         options, timeout = self._options, connect["timeout"]
         options.limits = Limits(
-            probe=timeout * 2 / 3, handshake=timeout, call=timeout, grace=timeout / 3, quiet=min(timeout / 6, 0.5)
+            probe=timeout * 2 / 3,
+            handshake=timeout,
+            call=timeout,
+            grace=timeout / 3,
+            oauth_request=timeout,
+            consent=2 * timeout,
+            quiet=min(timeout / 6, 0.5),
         )
         options.token = connect.get("token")
         options.ca_file = connect.get("ca_file")
         options.on_update = lambda uri: emit({"event": "updated"})
-        server = connect.get("url") or connect["command"]
+        server, auth = connect.get("url") or connect["command"], connect.get("auth")
         # Reuse the client across a reconnect, as an application would, so that any stale state in it shows.
-        if self._client is None or server != self._server:
-            self._client, self._server = Client(server, options, transport=connect["transport"]), server
+        if self._client is None or (server, auth) != self._server:
+            options.oauth = None if auth is None else _oauth(auth)
+            self._client, self._server = Client(server, options, transport=connect["transport"]), (server, auth)
         return self._client
+
+
+def _oauth(auth: Json) -> OAuth:
+    # A profile can name any host, and a graded client should reach nothing but the simulator.
+    return OAuth(auth.get("client_id"), client_metadata_url=auth.get("client_metadata_url"), other_origins=())
 
 
 async def _accept_elicitation(question: Json) -> Json:
@@ -132,7 +145,7 @@ async def serve(driver: ReferenceDriver) -> None:
             outcome = {"outcome": "crash", "error": repr(error)}
         _write_line({"id": action.get("id")} | outcome)
 
-    _write_line({"format": _FORMAT, "client": driver.name, "trusts_ca_file": True})
+    _write_line({"format": _FORMAT, "client": driver.name, "signs_in": True, "trusts_ca_file": True})
     running: set[asyncio.Task[None]] = set()
     try:
         while line := await asyncio.to_thread(sys.stdin.buffer.readline):

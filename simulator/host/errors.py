@@ -45,6 +45,25 @@ class Unauthorized(TransportError):
         super().__init__(message, may_have_run=False, is_transient=False, status=status)
 
 
+class SignInFailed(TransportError):
+    """The server wants a token, and none that it accepts could be had."""
+
+    def __init__(self, message: str, is_transient: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(message, may_have_run=False, is_transient=is_transient, status=401, retry_after=retry_after)
+
+
+class OAuthRefusal(SignInFailed):
+    """The authorization server has said no. `error` is its code, such as `invalid_grant`."""
+
+    def __init__(self, message: str, error: str) -> None:
+        super().__init__(message)
+        self.error = error
+
+
+class NoCallback(SignInFailed):
+    """The authorization page has not sent the user back to the client."""
+
+
 class ProtocolError(HostError):
     """The server refused the request or broke the protocol. Repeating the request would not help."""
 

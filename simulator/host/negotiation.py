@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
-from simulator.host.errors import HostError, InvalidResponse, ProtocolError, SessionLost, TransportError
+from simulator.host.errors import HostError, InvalidResponse, ProtocolError, SessionLost, SignInFailed, TransportError
 from simulator.host.session import ClientSession
 from simulator.protocol.jsonrpc import UNSUPPORTED_VERSION, Json
 from simulator.protocol.revisions import REVISIONS, Era, Revision, of_era
@@ -25,7 +26,9 @@ async def negotiate(session: ClientSession, likely_era: Era | None, on_initializ
     try:
         if link.carries_stateless and likely_era != "handshake":
             probe = session.tasks.spawn(_discover(session))
-            await asyncio.wait([probe], timeout=options.limits.probe if options.safeguards.fallback else None)
+            with suppress(TimeoutError):
+                async with options.deadlines.timeout(options.limits.probe if options.safeguards.fallback else None):
+                    await asyncio.wait([probe])
             if probe.done():
                 wanted = _revision_from_probe(probe, session)
         if wanted.era == "handshake":
@@ -62,7 +65,7 @@ def _revision_from_probe(probe: asyncio.Task[Json], session: ClientSession) -> R
             # A server that refuses the one revision that it lists, as one in mid-upgrade may, is asked once more.
             is_only_choice = [name for name in REVISIONS if name in supported] == [_NEWEST_STATELESS.name]
             return _newest_common_revision(supported, None if is_only_choice else _NEWEST_STATELESS, error)
-        if _is_server_unavailable(error):
+        if _is_server_unavailable(error) or isinstance(error, SignInFailed):
             raise
         # Older servers refuse an unknown method in many ways, not only with a JSON-RPC error.
         is_rpc_error = type(error) is ProtocolError

@@ -28,6 +28,15 @@ class Safeguards:
     draining: bool = True
     shutdown: bool = True
     verification: bool = True
+    discovery: bool = True
+    issuer_checks: bool = True
+    issuer_binding: bool = True
+    registration: bool = True
+    scopes: bool = True
+    audience: bool = True
+    single_flight: bool = True
+    token_keeping: bool = True
+    sign_in_limits: bool = True
 
     def without(self, names: Iterable[str]) -> Self:
         """Return a copy with these safeguards off. Raise ValueError for an unknown name."""

@@ -7,7 +7,7 @@ from simulator.grading.plan import plan
 from simulator.host import CAREFUL, NAIVE
 from simulator.host.safeguards import NAMES
 from simulator.profile.values import TRANSPORT_ORDER
-from tests.host.playing import NEEDED_FOR, complaints, play, wrong_cases
+from tests.host.playing import NEEDED_FOR, complaints, play, sign_in_troubles, wrong_cases
 
 pytestmark = pytest.mark.full
 
@@ -31,7 +31,7 @@ async def test_each_safeguard_is_needed():
 
     def judge(safeguard, case):
         expected = NEEDED_FOR[safeguard][1]
-        found = complaints(case)
+        found = complaints(case) + sign_in_troubles(case)
         return None if any(expected in each for each in found) else f"expected `{expected}` among {found}"
 
     reports = await wrong_cases({name: job(name) for name in NAMES}, judge)

@@ -22,7 +22,14 @@ from tests.host.playing import NEEDED_FOR
 
 pytestmark = pytest.mark.full
 
-MAIN = ["narrowed-capabilities", "session-expiry", "slow-initialize", "dropped-subscriptions", "malformed-schemas"]
+MAIN = [
+    "narrowed-capabilities",
+    "session-expiry",
+    "slow-initialize",
+    "dropped-subscriptions",
+    "malformed-schemas",
+    "refresh-race",
+]
 ESCAPES = "\x1b]0;title\x07\x1b[2J\r\x9b"
 HOSTILE = {
     "summary": ESCAPES,

@@ -180,7 +180,7 @@ def test_stdio_loads_nothing_on_its_threads(watch, shakes_hands):
 async def play(name, target):
     profile = load_for_drive(name)
     driver = InProcessDriver(ReferenceDriver(CAREFUL))
-    playback = Playback(driver, target, 5, is_provoked=lambda: True, find_flaw=lambda *_: None)
+    playback = Playback(driver, target, 5, is_provoked=lambda: True, find_flaw=lambda *_: None, auth=profile.auth)
     try:
         await playback.play(profile.drive.actions)
     finally:

@@ -11,6 +11,7 @@ from functools import cache
 import httpx
 
 from simulator.host.errors import TransportError, Unauthorized
+from simulator.host.links.link import TokenSource
 from simulator.host.options import Options
 from simulator.protocol.sse import Event, EventParser
 
@@ -22,15 +23,16 @@ _MAX_REDIRECTS = 5
 class Http:
     """One session's HTTP connections. They close with it, so that the next session cannot inherit a dead one."""
 
-    def __init__(self, url: str, options: Options) -> None:
+    def __init__(self, url: str, options: Options, authorizer: TokenSource | None = None) -> None:
         self.url = httpx.URL(url)
         self._options = options
+        self._authorizer = authorizer
         self._client = httpx.AsyncClient(
             # Deadlines are per request, and an event stream has none.
             timeout=None,
             limits=httpx.Limits(max_connections=None),
-            trust_env=not _is_loopback(self.url.host),
             verify=tls_context(self.url.scheme, options),
+            trust_env=not is_loopback(self.url.host),
         )
 
     def resolve(self, reference: str) -> httpx.URL:
@@ -39,7 +41,7 @@ class Http:
             url = self.url.join(reference)
         except (httpx.InvalidURL, ValueError):
             url = httpx.URL()
-        if (url.scheme, url.host, url.port) != (self.url.scheme, self.url.host, self.url.port):
+        if origin_of(url) != origin_of(self.url):
             message = f"the server points to another origin: {reference}"
             raise TransportError(message, may_have_run=False, is_transient=False)
         return url
@@ -48,24 +50,46 @@ class Http:
     async def request(
         self, verb: str, headers: dict[str, str], body: bytes | None = None, url: httpx.URL | None = None
     ) -> AsyncIterator[httpx.Response]:
-        url = url or self.url
-        if self._options.token is not None:
-            headers = headers | {"Authorization": f"Bearer {self._options.token}"}
+        """Send a request with the current token. If that is refused nothing has run, so send it with a new one."""
+        # HTTP+SSE has the session in the URL. Ending a session is no reason to trouble the user.
+        has_session = "Mcp-Session-Id" in headers or url is not None
+        attempt = self._authorizer.begin(may_prompt=verb != "DELETE") if self._authorizer else None
+        while True:
+            token = (await attempt.token() if attempt else None) or self._options.token
+            bearer = {} if token is None else {"Authorization": f"Bearer {token}"}
+            async with self._follow_redirects(verb, url or self.url, headers | bearer, body) as response:
+                if attempt is None or not attempt.is_refused(response, has_session=has_session):
+                    yield response
+                    return
+            await attempt.recover()
+
+    @asynccontextmanager
+    async def _follow_redirects(
+        self, verb: str, url: httpx.URL, headers: dict[str, str], body: bytes | None
+    ) -> AsyncIterator[httpx.Response]:
+        for _ in range(_MAX_REDIRECTS):
+            async with self.bare_request(verb, url, headers, body) as response:
+                # The other redirects would turn a POST into a GET.
+                if response.status_code not in (307, 308) or not self._options.safeguards.tolerance:
+                    yield response
+                    return
+                url = self.resolve(response.headers.get("location", ""))
+        raise TransportError(f"{self.url} redirects too many times", may_have_run=False, is_transient=False)
+
+    @asynccontextmanager
+    async def bare_request(
+        self, verb: str, url: httpx.URL, headers: dict[str, str], body: bytes | None
+    ) -> AsyncIterator[httpx.Response]:
+        """Send one request, with no token, and follow no redirect."""
         # httpx encodes text headers as ASCII, and a session id or event id may not be ASCII.
         raw_headers = [(name.encode(), value.encode()) for name, value in headers.items()]
         try:
-            for _ in range(_MAX_REDIRECTS):
-                async with self._client.stream(verb, url, headers=raw_headers, content=body) as response:
-                    # The other redirects would turn a POST into a GET.
-                    if response.status_code not in (307, 308) or not self._options.safeguards.tolerance:
-                        yield response
-                        return
-                    url = self.resolve(response.headers.get("location", ""))
+            async with self._client.stream(verb, url, headers=raw_headers, content=body) as response:
+                yield response
         except httpx.ConnectError as error:
             raise connect_error(url, error) from None
         except httpx.HTTPError as error:
             raise TransportError(f"the connection broke: {str(error) or type(error).__name__}") from None
-        raise TransportError(f"{self.url} redirects too many times", may_have_run=False, is_transient=False)
 
     async def body(self, response: httpx.Response) -> bytes:
         body = bytearray()
@@ -138,7 +162,11 @@ def _parse_retry_after(retry_after: str) -> float | None:
         return None
 
 
-def _is_loopback(host: str) -> bool:
+def origin_of(url: httpx.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -7,7 +7,7 @@ import httpx
 from simulator.host.background import BackgroundTasks
 from simulator.host.errors import SessionLost, TransportError
 from simulator.host.links.http import EVENT_STREAM, JSON, Http, http_error, is_event_stream
-from simulator.host.links.link import Link, Receiver
+from simulator.host.links.link import Link, Receiver, TokenSource
 from simulator.host.options import Options
 from simulator.protocol.jsonrpc import Json, encode
 
@@ -17,8 +17,8 @@ class LegacySseLink(Link):
 
     carries_stateless = False
 
-    def __init__(self, url: str, receiver: Receiver, options: Options) -> None:
-        self._http = Http(url, options)
+    def __init__(self, url: str, receiver: Receiver, options: Options, authorizer: TokenSource | None) -> None:
+        self._http = Http(url, options, authorizer)
         self._receiver = receiver
         self._tasks = BackgroundTasks()
         self._endpoint: asyncio.Future[httpx.URL] = asyncio.get_running_loop().create_future()

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
+import httpx
+
 from simulator.host.errors import SessionLost
 from simulator.protocol.jsonrpc import Json
 from simulator.protocol.revisions import Revision
@@ -17,6 +19,22 @@ class Receiver(Protocol):
 
     def mark_lost(self, error: SessionLost) -> None:
         """End the session with this error, and fail every pending request."""
+
+
+class TokenAttempt(Protocol):
+    """Provides the token for one HTTP request, each time that it is sent."""
+
+    async def token(self) -> str | None: ...
+
+    def is_refused(self, response: httpx.Response, *, has_session: bool) -> bool:
+        """Return whether this response asks for another token."""
+
+    async def recover(self) -> None:
+        """Get another token after a refusal, or raise TransportError."""
+
+
+class TokenSource(Protocol):
+    def begin(self, *, may_prompt: bool) -> TokenAttempt: ...
 
 
 class Link(ABC):

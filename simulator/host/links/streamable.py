@@ -12,7 +12,7 @@ from simulator.host.background import BackgroundTasks
 from simulator.host.backoff import Backoff
 from simulator.host.errors import InvalidResponse, SessionLost, TransportError, Unauthorized
 from simulator.host.links.http import EVENT_STREAM, JSON, Http, http_error, is_event_stream, media_type
-from simulator.host.links.link import Link, Receiver
+from simulator.host.links.link import Link, Receiver, TokenSource
 from simulator.host.options import Options, log
 from simulator.protocol import jsonrpc
 from simulator.protocol.jsonrpc import Json
@@ -33,8 +33,8 @@ class _StreamState:
 class StreamableLink(Link):
     has_reply_streams = True
 
-    def __init__(self, url: str, receiver: Receiver, options: Options) -> None:
-        self._http = Http(url, options)
+    def __init__(self, url: str, receiver: Receiver, options: Options, authorizer: TokenSource | None) -> None:
+        self._http = Http(url, options, authorizer)
         self._receiver = receiver
         self._options = options
         self._tasks = BackgroundTasks()

@@ -1,0 +1,1 @@
+"""Signing in with OAuth 2.1. `Authorizer` decides when, and the other modules each take one step."""
