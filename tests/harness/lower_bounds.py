@@ -6,7 +6,7 @@ from pathlib import Path
 
 if __name__ == "__main__":
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))["project"]
-    for requirement in project["dependencies"]:
+    for requirement in project["dependencies"] + project["optional-dependencies"]["tls"]:
         if not (bounded := re.match(r"([\w.-]+)>=([\w.]+)", requirement)):
             raise SystemExit(f"`{requirement}` does not begin with a lower bound")
         print(f"{bounded[1]}=={bounded[2]}")

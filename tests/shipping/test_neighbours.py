@@ -36,7 +36,7 @@ def resolve(*requirements):
 def test_it_moves_back_nothing_that_a_framework_brings(wheel, framework):
     alone = resolve(framework)
     assert framework in alone
-    beside = resolve(framework, f"mcp-simulator @ {wheel.as_uri()}")
+    beside = resolve(framework, f"mcp-simulator[tls] @ {wheel.as_uri()}")
     moved = {name: f"{release} to {beside.get(name)}" for name, release in alone.items() if beside.get(name) != release}
     assert moved == {}, "widen the bound in pyproject.toml, if the tests pass on the newer release"
 
