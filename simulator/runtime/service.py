@@ -128,7 +128,10 @@ class Service:
         return [port for port in (self.own, self.shared, *self._private.values()) if port is not None]
 
     def _release_port(self, server: ServerHandle) -> None:
-        closing = asyncio.get_running_loop().create_task(self._private.pop(server).close())
+        port = self._private.pop(server)
+        # Now, or the reply to a DELETE would leave while the port still accepts connections.
+        port.stop_listening()
+        closing = asyncio.get_running_loop().create_task(port.close())
         self._closing.add(closing)
         closing.add_done_callback(self._closing.discard)
 

@@ -83,7 +83,7 @@ class HttpPort:
             self._socket.listen(_BACKLOG)
             self._opening = asyncio.get_running_loop().create_task(self.open())
             return
-        self._stop_listening()
+        self.stop_listening()
         if _BOUND_PORTS_REFUSE:
             self._socket = bound_socket(self._host, self.number)
         for connection in list(self._context.connections):
@@ -91,7 +91,7 @@ class HttpPort:
 
     async def close(self) -> None:
         """Stop listening, cut every connection, and cancel every ASGI call."""
-        self._stop_listening()
+        self.stop_listening()
         # Two turns of the loop: for output that is queued, and for connections that were accepted a moment ago.
         await pause()
         await pause()
@@ -102,7 +102,7 @@ class HttpPort:
         await self._context.asgi_runner.cancel_calls()
         forks.forget(self)
 
-    def _stop_listening(self) -> None:
+    def stop_listening(self) -> None:
         if self._opening is not None:
             self._opening.cancel()
         # A child that was forked a moment ago may still hold the socket, and would keep it listening.
