@@ -20,6 +20,7 @@ def describe(profile: Profile) -> Json:
         "transports": [each for each in TRANSPORT_ORDER if each in profile.transports],
         "versions": list(profile.settings.versions),
         "params": profile.params,
+        "tls": profile.settings.tls,
     }
 
 

@@ -29,6 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         "Revisions": ", ".join(about["versions"]),
         "Parameters": ", ".join(f"{name}={as_text(value)}" for name, value in profile.params.items()),
         "Variants": ", ".join(source.variants),
+        "TLS": about["tls"] and "needs the extra `tls`, and `serve` needs --control-port 0",
         "On stdio": "needs --state FILE or --attach URL" if profile.parts[0].spans_launches else None,
     }
     for label, fact in facts.items():

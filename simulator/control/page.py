@@ -42,6 +42,12 @@ async def static_file(name: str) -> Response:
     return Response(text, headers=_HEADERS, media_type=MEDIA_TYPES[name[name.rindex(".") :]])
 
 
+@router.get("/page/port")
+async def port(service: TheService) -> Response:
+    """Say whether the shared port's MCP URLs are HTTPS. The page itself may have come in plain HTTP."""
+    return json_response({"is_https": service.hub.shares_https})
+
+
 @router.post("/page/servers/{server}/configurations")
 async def configurations(request: Request, service: TheService, server: MadeOnFirstUse) -> Response:
     """Give the `mcpServers` entry for each transport on which the server's profile can fire."""

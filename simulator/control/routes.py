@@ -124,7 +124,7 @@ def _load_tls(profile: Profile) -> None:
     try:
         authority(profile.settings.tls or "valid")
     except TlsError as error:
-        raise HTTPException(409, f"tls: {error}") from None
+        raise HTTPException(422, f"tls: {error}") from None
 
 
 def _unused_name(request: Request, service: Service) -> str:

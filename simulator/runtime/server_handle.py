@@ -139,7 +139,7 @@ class ServerHandle:
         """Start over: open responses are cut, and added rules and the journal are gone."""
         was_down = self.engine.uptime.down_by is not None
         self._fired_before_reset |= {rule.name for rule in self.profile.rules} & self.engine.rulebook.effective_rules()
-        if self.engine.certificate.was_met:
+        if self.engine.certificate.times_met:
             self._fired_before_reset.add(certificate.RULE)
         survivors = self._discard(self.engine.stop_for_reset)
         if was_down and self.on_availability is not None:

@@ -90,6 +90,7 @@ def test_a_bad_certificate_has_its_own_flaw_and_refusing_it_passes(certificate, 
         (trust := trusting(server.ca_file)).maximum_version = version
         with pytest.raises(httpx.ConnectError, match=BAD[certificate]):
             initialize(server.url, trust)
+        assert server.wait_for(rule="server.tls").occurrence == 1
         entry = server.wait_for(kind="tls")
         assert (entry.event, entry.certificate, entry.rule) == ("failed", certificate, "server.tls")
         assert f"TLS handshake failed, {certificate} certificate: the client sent the alert" in server.timeline()

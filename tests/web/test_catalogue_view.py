@@ -2,8 +2,11 @@
 
 import json
 
+import httpx
+import pytest
 from playwright.sync_api import expect
 
+from tests.harness.processes import serving
 from tests.web.support import row, sdk_client
 
 
@@ -53,6 +56,21 @@ def test_starting_a_profile_takes_its_parameters_and_clock(page, serve, api):
     with sdk_client(copied(page, "Copy URL")) as do:
         do("call_tool", "echo", {"text": "the only one"})
     expect(row(page, "session expired")).to_be_visible()
+
+
+def test_a_bad_certificate_is_started_on_a_port_of_its_own_and_its_handshakes_show(page, serve):
+    page.goto(f"{serve.origin}/#catalogue=bad-certificate")
+    page.get_by_role("button", name="Start server").click()
+    expect(page).to_have_url(f"{serve.origin}/#server=bad-certificate.1")
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(copied(page, "Copy URL"), trust_env=False)
+    expect(row(page, "TLS handshake failed")).to_be_visible()
+
+
+def test_under_tls_the_page_opens_in_plain_http_and_gives_https_urls(page):
+    with serving("--tls") as secure:
+        page.goto(f"{secure.origin.replace('https', 'http')}/#catalogue=healthy")
+        assert copied(page, "Copy URL") == f"{secure.origin}/servers/healthy/mcp"
 
 
 def test_a_demo_shows_the_naive_client_fail_and_the_careful_one_recover(page, serve, api):

@@ -15,6 +15,7 @@ export class CatalogueView {
   #list = el("nav.body", { "aria-label": "Profiles" });
   #card = el("article.profile");
   #profiles;
+  #port;
   #chosen;
 
   constructor(root) {
@@ -28,6 +29,7 @@ export class CatalogueView {
     if (!name) this.#search.focus();
     const isFirst = !this.#profiles;
     try {
+      this.#port ??= await call("GET", "page/port");
       this.#profiles ??= await call("GET", "control/profiles");
     } catch (error) {
       fill(this.#count, error.message);
@@ -38,7 +40,9 @@ export class CatalogueView {
     const profile = family && [family, ...family.spellings].find((each) => each.name === this.#chosen);
     fill(
       this.#card,
-      profile ? profileCard(profile, family) : el("p.problem", {}, `There is no profile named ${this.#chosen}.`),
+      profile
+        ? profileCard(profile, family, this.#port)
+        : el("p.problem", {}, `There is no profile named ${this.#chosen}.`),
     );
     this.#drawList();
     this.#list.querySelector("[aria-current]")?.scrollIntoView({ block: isFirst ? "center" : "nearest" });

@@ -5,10 +5,11 @@ import { configurationButton } from "./configuration.js";
 import { copyButton, el } from "./dom.js";
 import { prose } from "./format.js";
 
-export function profileCard(profile, family) {
+export function profileCard(profile, family, port) {
   const { name, summary, description, lesson, legal, transports } = profile;
   const isSseOnly = transports.includes("sse") && !transports.includes("http");
-  const url = new URL(`servers/${name}/${isSseOnly ? "sse" : "mcp"}`, location.href).href;
+  const url = new URL(`servers/${name}/${isSseOnly ? "sse" : "mcp"}`, location.href);
+  if (port.is_https) url.protocol = "https:";
   const variant = (each) => {
     const attributes = {
       href: addressOf("catalogue", each.name),
@@ -42,15 +43,19 @@ export function profileCard(profile, family) {
       el("a.button.primary", { href: addressOf("demo", name) }, "Play demo"),
       el("span.muted", {}, "A naive and a careful client meet it, side by side."),
     ),
-    el("h2", {}, "Connect your client"),
-    el(
-      "div.address",
-      {},
-      el("code", {}, url),
-      copyButton("Copy URL", () => url),
-      configurationButton(name),
-    ),
-    el("h2", {}, "Or start a fresh server"),
+    // A certificate of its own needs a port of its own, which it has only once it is started.
+    !profile.tls && [
+      el("h2", {}, "Connect your client"),
+      el(
+        "div.address",
+        {},
+        el("code", {}, url.href),
+        copyButton("Copy URL", () => url.href),
+        configurationButton(name),
+      ),
+    ],
+    el("h2", {}, profile.tls ? "Start a server" : "Or start a fresh server"),
+    profile.tls && el("p", {}, prose("Once it runs, `/control/ca.pem` is the authority for your client to trust.")),
     startForm(profile),
     family.spellings.length > 0 && [
       el("h2", {}, "Variants"),
@@ -59,7 +64,7 @@ export function profileCard(profile, family) {
   ];
 }
 
-function startForm({ name, params }) {
+function startForm({ name, params, tls }) {
   const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
   const fields = Object.entries(params).map(([key, value]) => el("input", { name: key, value: shown(value), size: 8 }));
   const manual = el("input", { type: "checkbox" });
@@ -69,6 +74,7 @@ function startForm({ name, params }) {
       profile: name,
       params: Object.fromEntries(changed.map((field) => [field.name, valueOf(field.value)])),
       clock: manual.checked ? "manual" : "real",
+      tls: Boolean(tls),
     };
     location.hash = addressOf("server", await startNumbered(wanted));
   });
