@@ -10,3 +10,11 @@ drive:
   - {call: echo, arguments: {text: trusted}, has: trusted}
   - reconnect
   - {call: echo, arguments: {text: still trusted}, has: still trusted}
+variants:
+  sign-in:
+    summary: The sign-in endpoints are under the private authority too.
+    description: >-
+      Discovery, registration and the token endpoint have the same certificate as the MCP endpoint. A client that
+      signs in with a second HTTP client, made without its configured trust, fails there. A good client uses one trust
+      for all of them, and names the certificate if it fails.
+    auth: {}

@@ -25,6 +25,18 @@ def test_only_its_own_authority_vouches_for_it(server):
         assert first_status(real, server) == real.wait_for(kind="sent").status
 
 
+@covers("private-authority:sign-in", on=OVER_HTTP)
+def test_the_sign_in_endpoints_need_the_same_trust(server):
+    with Simulator(server.engine.profile.name) as real:
+        assert first_status(real, server) == 401
+        origin, trust = real.url.removesuffix("/mcp"), ssl.create_default_context(cafile=real.ca_file)
+        metadata = httpx.get(f"{origin}/.well-known/oauth-authorization-server", verify=trust, trust_env=False).json()
+        for endpoint in ("authorization_endpoint", "registration_endpoint", "token_endpoint"):
+            assert metadata[endpoint].startswith(f"{origin}/")
+            with pytest.raises(httpx.ConnectError, match="unable to get local issuer"):
+                httpx.post(metadata[endpoint], verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), trust_env=False)
+
+
 @covers(
     {
         "bad-certificate": "certificate has expired",

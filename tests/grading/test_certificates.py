@@ -71,6 +71,11 @@ def test_the_careful_host_dials_once_and_names_the_certificate(transport):
     assert [entry["kind"] for entry in case.entries].count("tls") == 1
 
 
+def test_the_careful_host_signs_in_under_the_private_authority():
+    case = play_host("private-authority:sign-in", CAREFUL)
+    assert case.status == "pass" and any(entry.get("path") == "/token" for entry in case.entries)
+
+
 def test_the_naive_host_fails_the_check():
     case = play_host("bad-certificate:wrong-host", NAIVE)
     assert "verifies-certificates" in [each["check"] for each in case.verdicts if each["verdict"] == "fail"]
