@@ -52,7 +52,7 @@ def _judge_cursors_sent(
 ) -> Iterator[Finding]:
     first_giver = next((each.reply for each in pages if each.next_cursor is not None), None)
     for page in pages:
-        if (cursor := page.params.get("cursor")) is None:
+        if (cursor := page.params.get("cursor")) is None or page.is_challenged:
             continue
         if id_key(cursor) in issued:
             yield Finding("pass", f"sent the cursor of {page} back unchanged", (page,))

@@ -66,7 +66,7 @@ def _judge_requests_outside_sessions(index: JournalIndex) -> Iterator[Finding]:
             yield _warn_too_early(exchange, initialize) if initialize else _fail_uninitialized(exchange)
     for pipe in index.pipes:
         for exchange in pipe.exchanges if pipe.exists else ():
-            if exchange.is_work and exchange.conversation is None:
+            if exchange.is_work and exchange.conversation is None and not exchange.is_challenged:
                 is_racing = exchange.transport == "sse" and pipe.session is not None
                 yield _warn_too_early(exchange, None) if is_racing else _fail_uninitialized(exchange)
 
@@ -113,7 +113,7 @@ def sends_initialized(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
         ):
             continue
         request, senders = first_after(session.work, reply.seq), session.initialize.senders
-        later = (each for each in session.exchanges if each.seq > reply.seq)
+        later = (each for each in session.exchanges if each.seq > reply.seq and not each.is_challenged)
         first = session.initialized or without_id.get(session)
         if timely := next((each for each in later if each.method == "notifications/initialized"), None):
             yield Finding("pass", "sent notifications/initialized after initialize was answered", (reply, timely))
@@ -122,6 +122,9 @@ def sends_initialized(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
                 "sent notifications/initialized before the result of initialize, though it must follow that result"
             )
             yield Finding("fail", message, (session.initialize, first, reply))
+        elif first is not None and first.is_challenged:
+            message = "its notifications/initialized was told to sign in, so the server never had it"
+            yield Finding("not-observable", message, (first, first.head))
         elif first is not None:
             yield left_to("sends-session-id", "sent notifications/initialized with no session id", reply, first)
         elif request is None:
@@ -184,7 +187,8 @@ def falls_back_from_probe(index: JournalIndex, _: Siblings) -> Iterator[Finding]
     heeded = {(probe.client, _refusal_kind(probe)): probe for probe in fallbacks if probe.answer}
     for probe in probes:
         refusal, section = probe.answer, _HTTP_FALLBACK if probe.transport == "http" else None
-        request = first_after(probe.conversation.work, refusal.seq) if refusal and probe.conversation else None
+        work = [each for each in probe.conversation.work if each.repeat is None] if probe.conversation else []
+        request = first_after(work, refusal.seq) if refusal else None
         if probe in fallbacks:
             message = "fell back to initialize after its probe was refused"
             yield Finding("pass", message, (probe, refusal, fallbacks[probe]), section)
@@ -234,7 +238,7 @@ def _other_heeded_refusal(
 def _is_refused_probe(request: ExchangeRecord) -> bool:
     """Return whether it is a `server/discover` that was refused, or ignored, as an older server would."""
     status = request.status or 0
-    if request.method != "server/discover" or request.cut or status >= 500 or status == 429:
+    if request.method != "server/discover" or request.cut or request.is_challenged or status >= 500 or status == 429:
         return False
     if request.error.get("code") not in _STATELESS_ERRORS:
         return True

@@ -54,7 +54,8 @@ def _judge_during_hang(
                 "pass", f"sent {following} to the server {other.server_name} while {hung} hung here", (hung, end)
             )
         # After an answer, the next request may well have needed that answer.
-        if end is not None and end is hung.given_up and arrived < end.time + _AT_ONCE_SECONDS:
+        was_signing_in = other.sign_ins.time.between(hung.time - lead, following.time) > 0
+        if end is not None and end is hung.given_up and not was_signing_in and arrived < end.time + _AT_ONCE_SECONDS:
             message = (
                 f"sent the server {other.server_name} nothing in the {end.time - hung.time:.1f}s "
                 f"that {hung} hung here, and {following} as soon as it gave up, though neither should wait on the other"

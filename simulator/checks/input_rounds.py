@@ -77,7 +77,7 @@ def _judge_uninvited(retry: ExchangeRecord, rounds: RoundsIndex, suspects: _Susp
     owner = rounds.invitations_by_state.get(state) if state is not None else None
     if owner is not None and owner.reply.seq < retry.seq:
         is_same_subject = (owner.request.method, owner.request.name) == (retry.method, retry.name)
-        if retry.refusal is not None or not is_same_subject:
+        if (retry.refusal is not None and not retry.is_challenged) or not is_same_subject:
             other = "the same call with other arguments" if is_same_subject else str(owner.request)
             message = f"sent {retry} with the requestState of {other}, though a state is only for its own retry"
             return Finding("fail", message, (owner.reply, retry, retry.refusal))
@@ -104,7 +104,7 @@ def _judge_bare_repeats(index: JournalIndex, conversation: ConversationRecord) -
         if request.result is not None and state_in(input_required(request) or {}) and request.given_up is None:
             tries[call_of(request)].append(request)
     for first, *later in tries.values():
-        repeats = [each for each in later if first.reply and first.reply.seq < each.seq]
+        repeats = [each for each in later if first.reply and first.reply.seq < each.first_try.seq]
         if not repeats:
             continue
         message = f"sent {first} again without the requestState that it was given, which a retry must echo"
@@ -120,7 +120,7 @@ def _is_loop(index: JournalIndex, tries: list[ExchangeRecord]) -> bool:
     return all(
         earlier.reply is not None
         and earlier.reply.seq < later.seq
-        and not index.is_later(later.time, earlier.reply.time)
+        and index.is_within(later.time, earlier.reply.time)
         and not as_object(earlier.result).get("inputRequests")
         for earlier, later in pairwise(tries)
     )

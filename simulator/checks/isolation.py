@@ -127,7 +127,7 @@ def _judge_use_of_old_id(index: JournalIndex, old: ConversationRecord, new: Conv
     reply = new.handshake_reply
     if old.loss is None or reply is None or not old.session_id:
         return
-    since = [each for each in old.exchanges if each.seq > reply.seq and each.refusal is not None]
+    since = [each for each in old.exchanges if each.first_try.seq > reply.seq and each.refusal is not None]
     for exchange in since:
         message = f"sent {exchange} with the id of the lost {old}, instead of that of {new}, which had replaced it"
         evidence = (old.loss, reply, exchange, exchange.answer)
@@ -135,7 +135,7 @@ def _judge_use_of_old_id(index: JournalIndex, old: ConversationRecord, new: Conv
         if (is_notice and new.initialized is None) or uses_replaced_id(index, exchange):
             yield Finding("fail", message, evidence)
         # One that was already on its way is followed by work in the new session.
-        elif new.work or index.is_later(exchange.time, old.loss.time):
+        elif new.work or not index.is_within(exchange.time, old.loss.time):
             continue
         elif exchange.is_work and new.initialized and new.initialized.seq < exchange.seq:
             yield Finding("warn", message, evidence)

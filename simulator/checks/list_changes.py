@@ -36,7 +36,7 @@ def _notices_and_listings(
                 each for each in conversation.server_messages if each.method == f"notifications/{kind}/list_changed"
             ]
             if notices:
-                lists = [each for each in conversation.work if each.method == f"{kind}/list"]
+                lists = [each for each in conversation.work if each.method == f"{kind}/list" and each.repeat is None]
                 yield conversation, kind, notices, [each for each in lists if each.params.get("cursor") is None]
 
 
@@ -56,11 +56,14 @@ def refreshes_on_notice(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
         if not lists:
             continue
         if (notice := first_after(notices, lists[0].seq)) and (again := first_after(lists, notice.seq)):
-            unbidden = [each for each in lists if not index.drive.has_ordered(each)]
+            unbidden = [each for each in lists if not index.drive.has_ordered(each) and each.first_try.seq > notice.seq]
             if own := first_after(unbidden, notice.seq):
                 yield Finding("pass", f"listed {kind} again after a notice of a change", (notice, own))
             else:
-                yield Finding("not-observable", f"listed {kind} again, but the drive told it to", (notice, again))
+                reason = (
+                    "the drive told it to" if index.drive.has_ordered(again) else "it had set out to before the notice"
+                )
+                yield Finding("not-observable", f"listed {kind} again, but {reason}", (notice, again))
         # A client may tire of notices that follow no change.
         change = first_after(changes[kind], (lists[-1].reply or lists[-1].entry).seq)
         if change is None or (notice := first_after(notices, change.seq)) is None:
@@ -86,7 +89,7 @@ def _relied_on_stale_list(
         return False
     # Whether or not this one crossed the notice, the notice and the refusal both called for a new list.
     is_refused = use.calls_unknown_tool and use is not conversation.work[-1]
-    return is_refused or (index.is_later(use.time, notice.time, grace) and not conversation.is_unreliable)
+    return is_refused or (index.is_later(use.first_try.time, notice.time, grace) and not conversation.is_unreliable)
 
 
 @check(
@@ -132,6 +135,6 @@ def _find_storm(
             run = []
         elif item in firsts and item.seq > notices[0].seq:
             run = [*run[1 - _STORM_LISTS :], item]
-            if len(run) == _STORM_LISTS and not index.is_later(item.time, run[0].time, 1):
+            if len(run) == _STORM_LISTS and index.is_within(item.time, run[0].time, 1):
                 return run
     return []

@@ -24,6 +24,9 @@ _STATELESS_IDS = "2026-07-28/basic/index#requests"
 def sends_valid_messages(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
     """Sends only well-formed JSON-RPC with the params that its revision defines, and on HTTP the right media types."""
     for exchange in index.exchanges:
+        # A client may send anything to be told where to sign in.
+        if exchange.is_challenged and exchange.conversation is None and exchange.method is None:
+            continue
         if finding := judge_body(exchange):
             yield finding
         if finding := judge_media_types(exchange):
@@ -46,7 +49,10 @@ def keeps_ids_unique(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
     yield from _judge_ids_of_retries(index)
     for conversation in index.conversations:
         used: dict[bytes, ExchangeRecord] = {}
-        is_stateless, requests = conversation.number is None, conversation.requests
+        is_stateless, requests = (
+            conversation.number is None,
+            [each for each in conversation.requests if not each.is_challenged],
+        )
         for request in requests:
             earlier, used[request.id] = used.get(request.id), request
             if earlier is None:

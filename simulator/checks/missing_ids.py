@@ -25,6 +25,9 @@ def missing_ids(index: JournalIndex) -> list[MissingId]:
 
 
 def _may_need_id(exchange: ExchangeRecord) -> bool:
+    # A client may send anything to be told where to sign in. Its repeat shows what it meant.
+    if exchange.is_challenged:
+        return False
     return not (
         exchange.method == "initialize" or exchange.is_stateless or exchange.is_batch_member or exchange.senders
     )

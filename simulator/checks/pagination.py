@@ -25,7 +25,7 @@ def ends_pagination(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
     for conversation in index.conversations:
         listings: defaultdict[str | None, list[list[ExchangeRecord]]] = defaultdict(list)
         for request in conversation.work:
-            if request.method in LIST_METHODS:
+            if request.method in LIST_METHODS and request.repeat is None:
                 if request.params.get("cursor") is None or not listings[request.method]:
                     listings[request.method].append([])
                 listings[request.method][-1].append(request)

@@ -57,7 +57,7 @@ def _judge_tokens(index: JournalIndex, conversation: ConversationRecord) -> Iter
         if holder is not None and _is_awaited_during(holder, request):
             # A client that has silently timed out may try again, and a shared id is a mistake of its own.
             is_retry = holder.fingerprint == request.fingerprint
-            is_prompt = index.is_timed and not index.is_later(request.time, holder.time)
+            is_prompt = index.is_timed and index.is_within(request.time, holder.time)
             if holder.id != request.id and (is_prompt or not is_retry):
                 message = f"gave {request} the progress token {token.decode():.40}, which the open {holder} still had"
                 yield Finding("fail", message, (holder, request), cite(revision_of(request), _FLOW))

@@ -107,7 +107,7 @@ def seconds_stayed(index: JournalIndex, request: ServerRequest) -> tuple[float, 
     if carrier is not None and carrier.is_request and carrier.transport == "http" and carrier.reply is not None:
         # The response that carried it has ended, and only later requests show that the client stayed.
         until = min(until, max(carrier.reply.time, session.exchanges[-1].time if session.exchanges else 0))
-    return until - entry.time, channel_end
+    return index.free_seconds(entry.time, until), channel_end
 
 
 def declared_capabilities(session: ConversationRecord) -> Json | None:

@@ -78,7 +78,7 @@ def _accuse_of_going_on(
 
 def _failed_after_loss(request: ExchangeRecord, loss: Entry) -> bool:
     sign = request.refusal or request.given_up
-    return sign is not None and sign.seq >= loss.seq
+    return sign is not None and sign.seq >= loss.seq and not request.is_challenged
 
 
 def _find_request_after_404(
@@ -91,7 +91,7 @@ def _find_request_after_404(
     """Find a request that was sent in the dead session after a 404 had been read, and had not merely been queued."""
     reading = index.reading(*not_found)
     for request in session.requests:
-        if request.seq <= not_found[0].seq:
+        if request.first_try.seq <= not_found[0].seq:
             continue
         if request.method == "initialize":
             return request
@@ -134,7 +134,7 @@ def _find_request_after_failures(
     suspects = [
         request
         for request in session.requests
-        if request.seq > gave_up or reading.proof_for(request)
+        if request.repeat is None and (request.first_try.seq > gave_up or reading.proof_for(request))
         if request.method != "ping" and not _may_be_innocent(index, request, signs[0], latest)
     ]
     return suspects[fair_tries] if len(suspects) > fair_tries else None
@@ -147,7 +147,7 @@ def _may_be_innocent(
     last = latest()[request.client, request.fingerprint]
     is_elsewhere = last.conversation not in (request.conversation, None)
     has_moved = is_elsewhere and not index.drive.has_reconnected(request.seq, last.seq)
-    return request.has_lower_id_than(refused) or has_moved
+    return request.first_try.has_lower_id_than(refused) or has_moved
 
 
 def uses_replaced_id(index: JournalIndex, request: ExchangeRecord) -> bool:
@@ -155,7 +155,7 @@ def uses_replaced_id(index: JournalIndex, request: ExchangeRecord) -> bool:
     new = index.users.successor(request.conversation) if request.conversation else None
     if new is None or new.initialize is None or not request.is_work:
         return False
-    return index.is_later(request.time, (new.handshake_reply or new.initialize).time)
+    return index.is_later(request.first_try.time, (new.handshake_reply or new.initialize).time)
 
 
 def replaced_sessions(index: JournalIndex) -> Iterator[tuple[ConversationRecord, Entry, ConversationRecord]]:
@@ -223,17 +223,26 @@ def no_duplicate_execution(index: JournalIndex, _: Siblings) -> Iterator[Finding
             last_sign[conversation.client] = max(
                 last_sign.get(conversation.client, 0), conversation.channel_ends[-1].seq
             )
+    challenged = {(each.client, each.fingerprint): each for each in index.sign_ins.challenged if each.repeat is None}
     for calls in runs.values():
         for position, call in enumerate(calls, 1):
             if call.result is None or call.given_up:
                 others = calls[position : position + _MOST_COMPARED]
-                yield _judge_lost_reply(index, call, others, last_sign[call.client])
+                attempt = challenged.get((call.client, call.fingerprint))
+                yield _judge_lost_reply(index, call, others, last_sign[call.client], attempt)
 
 
 def _judge_lost_reply(
-    index: JournalIndex, call: ExchangeRecord, others: list[ExchangeRecord], last_sign: int
+    index: JournalIndex,
+    call: ExchangeRecord,
+    others: list[ExchangeRecord],
+    last_sign: int,
+    attempt: ExchangeRecord | None,
 ) -> Finding:
-    """Judge an unsafe call that ran and got no result. `others` are the next runs with the same arguments."""
+    """Judge an unsafe call that ran and got no result.
+
+    `others` are the next runs with the same arguments, and `attempt` the last such call that a challenge put an end to.
+    """
     lost = min(filter(None, (call.answer, call.cut, call.given_up)), key=lambda sign: sign.seq, default=None)
     own = [
         each
@@ -250,7 +259,8 @@ def _judge_lost_reply(
     if repeat is not None:
         message = f"sent {tool} again when its reply was lost, so it ran twice, though it is not marked safe to repeat"
         return Finding("warn", message, evidence)
-    if not own and last_sign > (lost or call.entry).seq:
+    has_tried = attempt is not None and attempt.seq > call.seq and not index.drive.has_ordered_anew(attempt, call)
+    if not own and not has_tried and last_sign > (lost or call.entry).seq:
         risk = ", which this revision would have it re-issue at the risk of a second run" if call.is_stateless else ""
         return Finding("pass", f"did not repeat the unsafe {tool} that lost its reply{risk}", evidence)
     message = f"the reply of {tool} was lost, and nothing shows what the client made of that"
@@ -259,7 +269,8 @@ def _judge_lost_reply(
 
 def _is_reaction(index: JournalIndex, repeat: ExchangeRecord, call: ExchangeRecord, lost: Entry | None) -> bool:
     """Return whether a second call is a retry. One that follows at once, with no loss yet, may be meant beside it."""
+    repeat = repeat.first_try
     if repeat.pipe is not call.pipe or index.is_later(repeat.time, call.time):
         return True
-    is_made_earlier = repeat.conversation is call.conversation and repeat.has_lower_id_than(call)
+    is_made_earlier = repeat.conversation is call.conversation and repeat.has_lower_id_than(call.first_try)
     return lost is not None and lost.seq < repeat.seq and not is_made_earlier

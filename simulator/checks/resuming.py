@@ -110,7 +110,8 @@ def honours_sse_retry(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
     for session in _resumable_sessions(index):
         for stream, reconnect in _broken_streams(session):
             retry, response = stream.retry, stream.response
-            if retry is None or reconnect is None or response is None:
+            # A GET that is sent again after signing in has done its waiting.
+            if retry is None or reconnect is None or response is None or response.is_challenged:
                 continue
             has_read_it = stream.seqs.get(reconnect.headers.get(LAST_EVENT_ID, ""), 0) >= retry.seq
             if not index.is_timed:
@@ -120,6 +121,9 @@ def honours_sse_retry(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
             asked = stream.retry_milliseconds
             message = f"reconnected to a stream after {waited * 1000:.0f}ms, where its retry asked for {asked}ms"
             if not is_too_soon(waited, asked / 1000):
+                if is_too_soon(index.free_seconds(reconnect.time - waited, reconnect.time), asked / 1000):
+                    yield Finding("not-observable", "the client's wait was spent signing in", (retry, reconnect))
+                    continue
                 yield Finding("pass", message, (retry, reconnect))
             # A reset may destroy what was sent just before it.
             elif has_read_it or response.is_cut_cleanly:
@@ -173,7 +177,7 @@ def _judge_unresumed(
     cut = request and request.cut
     is_owed = request and request.is_cut_cleanly and not request.cancellation and session.loss is None
     if request and cut and is_owed and session.revision and session.revision.primes_streams:
-        if repeat is not None and repeat.seq > cut.seq and not index.drive.has_ordered_anew(repeat, request):
+        if repeat is not None and repeat.first_try.seq > cut.seq and not index.drive.has_ordered_anew(repeat, request):
             return Finding(
                 "warn",
                 f"sent {request} again, though it should have resumed its stream with a GET",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simulator.checks.check import EVERY_REVISION, NO_REAL_CLOCK, Finding, check
 from simulator.checks.siblings import Siblings
 from simulator.journal.entries import Entry, ProcessEvent
-from simulator.journal.index import CROSSING_SECONDS, ExchangeRecord, JournalIndex
+from simulator.journal.index import CROSSING_SECONDS, ExchangeRecord, JournalIndex, first_after
 
 # So many retries in a row, with less than so many seconds of waiting among them, are a hot loop.
 _HOT_LOOPS = ((4, 0.08), (9, 2.0))
@@ -66,6 +66,8 @@ def _is_own_repeat(index: JournalIndex, request: ExchangeRecord, failed: Exchang
     """Return whether the same user sent a request again by its own choice, and did not make it beside the first."""
     if request.conversation is failed.conversation and request.entry.session and request.has_lower_id_than(failed):
         return False
+    if request.first_try.seq < failure.seq:
+        return False
     return not index.drive.has_ordered_anew(request, failed) and index.users.are_one_user(failed, request, failure.seq)
 
 
@@ -82,6 +84,9 @@ def _attempts_by_target(index: JournalIndex) -> Iterator[tuple[str, list[_Attemp
             continue
         # With no id, each may be the last try of another session's stream.
         if exchange.verb == "GET" and exchange.status == 400 and not exchange.conversation and len(index.sessions) > 1:
+            continue
+        # Signing in is the right answer to a challenge, and `limits-sign-ins` judges how often it is done.
+        if exchange.is_challenged and (exchange.repeat or first_after(index.sign_ins.exchanges, exchange.seq)):
             continue
         if (exchange.is_request or exchange.verb == "GET") and (exchange.method or exchange.verb) in failing:
             # Each session has a stream of its own.
@@ -134,6 +139,9 @@ def _judge_retries(index: JournalIndex, what: str, run: list[_Attempt]) -> Itera
                 )
                 yield Finding("warn", message, [entry for attempt in run[start : start + 4] for entry in attempt])
                 return
+    waits = [
+        index.free_seconds(before.failure.time, after.start.time) for before, after in pairwise(run) if before.failure
+    ]
     if max(waits[1:]) >= min(_DELIBERATE_SECONDS, max(1.5 * waits[0], 0.05)):
         shown = ", ".join(f"{wait:.2f}s" for wait in waits[:6])
         yield Finding("pass", f"waited between tries of {what}: {shown}", evidence)

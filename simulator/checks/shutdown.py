@@ -66,8 +66,12 @@ def _judge_end_of_process(index: JournalIndex, pipe: PipeRecord) -> Iterator[Fin
 
 
 def _judge_end_of_session(index: JournalIndex, session: ConversationRecord) -> Iterator[Finding]:
-    if session.deletion is not None:
-        yield Finding("pass", f"deleted {session}", (session.deletion,), SESSION_MANAGEMENT, fix=_HTTP_FIX)
+    deletions = (each for each in session.exchanges if each.verb == "DELETE" and not each.is_challenged)
+    if session.deletion is not None and (deletion := next(deletions, None)):
+        yield Finding("pass", f"deleted {session}", (deletion,), SESSION_MANAGEMENT, fix=_HTTP_FIX)
+        return
+    if (final := session.deletion or session.exchanges[-1]).is_challenged:
+        yield Finding("not-observable", f"the client had no token with which to delete {session}", (final, final.head))
         return
     last = session.channel_ends[-1] if session.channel_ends else None
     if (

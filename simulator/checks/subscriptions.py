@@ -58,7 +58,7 @@ def _judge_lost_with_session(index: JournalIndex, renewals: _Renewals) -> Iterat
         for uri, request in old.subscriptions.items() if new.offers("resources/subscribe") else ():
             if renewal := first_after(renewals[new.client, uri], new.exchanges[0].seq):
                 yield _credit(index, f"subscribed again to {uri:.80} after losing {old}", request, loss, renewal)
-            elif new.work:
+            elif any(not each.is_challenged for each in new.work):
                 message = f"went on in {new} without subscribing again to {uri:.80}, which it lost with {old}"
                 yield Finding("warn", message, (request, loss, new.initialize, new.work[-1]))
             else:

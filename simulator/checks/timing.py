@@ -33,7 +33,7 @@ def timing_figures(index: JournalIndex) -> Json:
 
 def _handshake_seconds(conversation: ConversationRecord) -> float | None:
     """Measure from `initialize` or `server/discover` to the last page of the lists before any other work."""
-    requests = conversation.requests
+    requests = [each for each in conversation.requests if not each.is_challenged]
     if not requests or requests[0].method not in ("initialize", "server/discover") or requests[0].result is None:
         return None
     done, seen = requests[0].time, set()
@@ -60,7 +60,9 @@ def _recovery_seconds(index: JournalIndex) -> Iterator[float]:
 
 def _transport_failure(request: ExchangeRecord) -> Entry | None:
     """Return the entry at which an HTTP error, a lost session or a cut failed the request, or None."""
-    # A refused probe is an ordinary part of connecting.
+    # A refused probe and a first sign-in are ordinary parts of connecting.
+    if request.is_challenged and request.token is None:
+        return None
     if not request.is_request or request.method == "server/discover" or request.result is not None:
         return None
     loss = request.conversation and request.conversation.loss

@@ -60,7 +60,7 @@ def _why_invalid(exchange: ExchangeRecord) -> str | None:
     if exchange.entry.has_message:
         return flaw(exchange.entry.message)
     # Only the correct server's own refusal shows that it was not merely too large or too deep for the simulator.
-    refusal = exchange.refusal
+    refusal = None if exchange.is_challenged else exchange.refusal
     return "it is not JSON" if refusal and not refusal.is_fault and refusal.refused != "limit" else None
 
 

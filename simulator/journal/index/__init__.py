@@ -8,6 +8,7 @@ Whether a request was answered, whose it was and what cut it off are decided her
     users           decides which sessions and requests under one client name are one user's
     reading         decides what a client had read when it sent a request
     drive           decides which requests a drive ordered
+    sign_ins        follows the authorization server, and ties a challenged request to its repeat
     records         what is known of one exchange, conversation or pipe
 """
 
@@ -24,6 +25,7 @@ from simulator.journal.index.payloads import (
 )
 from simulator.journal.index.reading import CROSSING_SECONDS, Proof
 from simulator.journal.index.records import ClientKey, ConversationRecord, ExchangeRecord, PipeRecord
+from simulator.journal.index.sign_in_records import GrantRecord, SignInExchange
 
 __all__ = [
     "CROSSING_SECONDS",
@@ -35,9 +37,11 @@ __all__ = [
     "ClientKey",
     "ConversationRecord",
     "ExchangeRecord",
+    "GrantRecord",
     "JournalIndex",
     "PipeRecord",
     "Proof",
+    "SignInExchange",
     "as_object",
     "as_strings",
     "first_after",

@@ -32,6 +32,7 @@ from simulator.journal.index.drive import DriveRecord
 from simulator.journal.index.outcomes import Outcomes
 from simulator.journal.index.reading import CROSSING_SECONDS, Reading
 from simulator.journal.index.records import ClientKey, ExchangeRecord
+from simulator.journal.index.sign_ins import SignIns
 from simulator.journal.index.users import Users
 from simulator.protocol.jsonrpc import Json
 
@@ -44,10 +45,11 @@ _CONCERN_MCP = (StepEffect, SessionEvent, ListenerEvent, InternalError)
 class JournalIndex:
     def __init__(self, entries: Iterable[Json] = ()) -> None:
         self._attribution = Attribution()
-        self._outcomes = Outcomes(self._attribution)
+        self.drive = DriveRecord()
+        self.sign_ins = SignIns(self.drive)
+        self._outcomes = Outcomes(self._attribution, self.sign_ins)
         self._exchanges_by_number: dict[int | None, ExchangeRecord] = {}
         self._users: Users | None = None
-        self.drive = DriveRecord()
         self.exchanges: list[ExchangeRecord] = []
         self.conversations = self._attribution.conversations
         self.sessions = self._attribution.sessions
@@ -68,8 +70,6 @@ class JournalIndex:
         self.transports: list[str] = []
         self.start: Start | None = None
         self.stop: Stop | None = None
-        # By its number, the entries of each exchange with the authorization server. They are not among `exchanges`.
-        self.sign_in_exchanges: dict[int | None, list[Entry]] = {}
         self.first_error: InternalError | None = None
         self.misses: list[Unrecorded] = []
         # True if the server has a past that these entries do not show.
@@ -106,29 +106,44 @@ class JournalIndex:
     @property
     def users(self) -> Users:
         """Who is who, as far as the journal has come."""
-        self._users = self._users or Users(self.conversations, self.initializes_by_client, self.drive)
+        self._users = self._users or Users(
+            self.conversations, self.initializes_by_client, self.drive, self.sign_ins.challenged
+        )
         return self._users
 
     def reading(self, *answered: ExchangeRecord) -> Reading:
         """Return what shows, for any later request, that the client had read the answer to one of these."""
-        return Reading(answered, self.drive, is_timed=self.is_timed)
+        return Reading(answered, self.drive, self.sign_ins.time, is_timed=self.is_timed)
 
     def exchange_of(self, entry: Entry) -> ExchangeRecord | None:
         """Return the exchange that an entry is part of, or None if there is none or the journal has lost it."""
         return self._exchanges_by_number.get(entry.exchange)
 
     def is_later(self, time: float, than: float, by: float = CROSSING_SECONDS) -> bool:
-        """Return whether `time` is known to be that much later than `than`. Without a real clock it never is."""
-        return self.is_timed and time - than >= by
+        """Return whether `time` is known to be that much later than `than`, without the time spent signing in.
+
+        Without a real clock it never is.
+        """
+        return self.is_timed and self.free_seconds(than, time) >= by
+
+    def is_within(self, time: float, of: float, seconds: float = CROSSING_SECONDS) -> bool:
+        """Return whether `time` may be less than that long after `of`, whatever the client was doing meanwhile."""
+        return not self.is_timed or time - of < seconds
+
+    def free_seconds(self, start: float, end: float) -> float:
+        """Return the time between the two in which no client was signing in."""
+        return end - start - self.sign_ins.time.between(start, end)
 
     def add(self, entry: Entry) -> None:
         """Take in the journal's next entry."""
         self.last_seq, self.end_time, self._users = entry.seq, entry.time, None
-        if (sign_in := self._sign_in_of(entry)) is not None:
-            sign_in.append(entry)
-            if not isinstance(entry, _CONCERN_MCP):
-                return
-        if entry.transport not in self.transports and sign_in is None and entry.transport is not None:
+        if not self.sign_ins.is_required and type(entry) is Received:
+            # A file whose head is gone does not say so at its start.
+            self.sign_ins.is_required = bool(entry.endpoint or entry.token_state)
+        is_sign_in = self.sign_ins.is_required and self.sign_ins.take(entry)
+        if is_sign_in and not isinstance(entry, _CONCERN_MCP):
+            return
+        if entry.transport not in self.transports and not is_sign_in and entry.transport is not None:
             self.transports.append(entry.transport)
         # Nearly all of a long journal is of these three kinds, and `match` is slow.
         if type(entry) is Received:
@@ -191,11 +206,6 @@ class JournalIndex:
         for record in chain(self.conversations, self.pipes):
             vars(record).clear()
 
-    def _sign_in_of(self, entry: Entry) -> list[Entry] | None:
-        if isinstance(entry, Received) and entry.endpoint is not None:
-            self.sign_in_exchanges[entry.exchange] = []
-        return self.sign_in_exchanges.get(entry.exchange)
-
     def _add_unusual_sent(self, entry: Sent) -> None:
         if entry.channel != "stderr":
             (self.server_requests if entry.type == "request" else self.scripted).append(entry)
@@ -204,6 +214,7 @@ class JournalIndex:
     def _add_start(self, entry: Start) -> None:
         if self.start is None:
             self.start, self.is_timed = entry, entry.clock == "real"
+        self.sign_ins.is_required |= bool(entry.has_auth)
         self.is_truncated |= isinstance(entry, Truncated) or bool(entry.past_dropped)
         self._attribution.has_unseen_handshakes |= self.is_truncated or bool(entry.earlier_sessionless_clients)
 
@@ -218,6 +229,8 @@ class JournalIndex:
         self._outcomes.note_received(exchange)
         if self.drive.actions and exchange.is_request:
             self.drive.note_request(exchange)
+        if self.sign_ins.is_required:
+            self.sign_ins.note_request(exchange)
         if exchange.method == "initialize" and exchange.is_request:
             self.initializes.append(exchange)
             self.initializes_by_client[exchange.client].append(exchange)

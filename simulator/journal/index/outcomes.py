@@ -21,6 +21,7 @@ from simulator.journal.entries import (
 from simulator.journal.index.attribution import Attribution
 from simulator.journal.index.payloads import LAST_EVENT_ID, SESSION_HEADER, as_object, listened_uris
 from simulator.journal.index.records import ConversationRecord, DroppedSubscription, ExchangeRecord
+from simulator.journal.index.sign_ins import SignIns
 from simulator.protocol.jsonrpc import encode
 from simulator.protocol.stateless import SUBSCRIPTION_ID, meta_of
 
@@ -28,7 +29,8 @@ _OPENING_METHODS = ("initialize", "server/discover")
 
 
 class Outcomes:
-    def __init__(self, attribution: Attribution) -> None:
+    def __init__(self, attribution: Attribution, sign_ins: SignIns) -> None:
+        self._sign_ins = sign_ins
         self._attribution = attribution
         # The latest request with each id, in the scope where a cancellation would look for it.
         self._by_id: dict[tuple[object, bytes], ExchangeRecord] = {}
@@ -69,6 +71,8 @@ class Outcomes:
             return
         if entry.status is not None and exchange.head is None:
             exchange.note_head(entry)
+            if entry.status >= 400:
+                self._sign_ins.note_head(exchange, entry)
         if isinstance(entry.message, list):
             self._note_batch_replies(entry, exchange)
         elif exchange.reply is None and _is_response(entry):
@@ -104,6 +108,7 @@ class Outcomes:
     def cut_everything(self, entry: Entry) -> None:
         """Mark every request that is still owed a reply as cut off by that entry."""
         self._cut_owed(entry, list(self._owed))
+        self._sign_ins.cut_everything(entry)
 
     def note_hang_up(self, entry: Disconnected, exchange: ExchangeRecord) -> None:
         exchange.hung_up = entry
@@ -165,7 +170,7 @@ class Outcomes:
         """Stop waiting for an exchange that has been answered, and tell its conversation what the answer shows."""
         conversation = exchange.conversation
         self._owed[conversation].pop(exchange, None)
-        if exchange.refusal is not None:
+        if exchange.refusal is not None and not exchange.is_challenged:
             _note_failure(exchange, exchange.refusal)
         if conversation is None or exchange.reply is None or "result" not in exchange.reply.message:
             return
@@ -254,7 +259,8 @@ def _note_giving_up(request: ExchangeRecord, sign: Entry) -> None:
     """Take a time-out as news of a lost session, if the request was sent after the session had expired."""
     session = request.conversation
     ended = session.ended if session else None
-    if session and ended and ended.event == "expired" and request.is_request and request.seq > ended.seq:
+    was_kept_waiting = request.is_request and not request.is_challenged
+    if session and ended and ended.event == "expired" and was_kept_waiting and request.seq > ended.seq:
         _note_loss(session, sign)
 
 

@@ -9,6 +9,7 @@ from enum import IntEnum
 
 from simulator.journal.index.drive import ActionRecord, DriveRecord
 from simulator.journal.index.records import ExchangeRecord
+from simulator.journal.index.sign_in_time import SignInTime
 
 # A client's message that arrives sooner than this after one of the server's may have crossed it.
 CROSSING_SECONDS = 0.5
@@ -28,7 +29,10 @@ class Proof(IntEnum):
 class Reading:
     """Answers that all tell a client the same thing, so that it knows once it has read any of them."""
 
-    def __init__(self, answered: Iterable[ExchangeRecord], drive: DriveRecord, *, is_timed: bool) -> None:
+    def __init__(
+        self, answered: Iterable[ExchangeRecord], drive: DriveRecord, signing_in: SignInTime, *, is_timed: bool
+    ) -> None:
+        self._signing_in = signing_in
         self._drive = drive
         self._first_time = self._first_report = math.inf
         self._first_by_connection: dict[int, int] = {}
@@ -44,8 +48,11 @@ class Reading:
                 self._first_report = min(self._first_report, action.ended.seq)
 
     def proof_for(self, request: ExchangeRecord) -> Proof:
-        action = self._drive.action_of(request)
-        if request.time - self._first_time >= CROSSING_SECONDS or (action and action.began.seq > self._first_report):
+        # A repeat after signing in was made with its first try, and any other request may have waited for a sign-in.
+        action, request = self._drive.action_of(request), request.first_try
+        seconds = request.time - self._first_time
+        is_late = seconds > 0 and seconds - self._signing_in.between(self._first_time, request.time) >= CROSSING_SECONDS
+        if is_late or (action and action.began.seq > self._first_report):
             return Proof.MADE_AFTER
         if request.tcp is not None and self._first_by_connection.get(request.tcp, math.inf) < request.seq:
             return Proof.SENT_AFTER
@@ -65,4 +72,4 @@ def _has_waited_for(action: ActionRecord, request: ExchangeRecord) -> bool:
     is_first_listing = (
         conversation is not None and conversation.requests_by_method[request.method][0] is action.requests[0]
     )
-    return is_first_listing and (request is action.requests[0] or request.params.get("cursor") is not None)
+    return is_first_listing and (request.first_try is action.requests[0] or request.params.get("cursor") is not None)

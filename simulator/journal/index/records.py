@@ -18,6 +18,7 @@ from simulator.journal.entries import (
     SessionEvent,
     StreamEvent,
     SubscriptionEvent,
+    TokenState,
     TurnedAway,
 )
 from simulator.journal.index.ordering import merge_by_seq
@@ -85,6 +86,12 @@ class _LaterFacts:
     # These two apply to a `subscriptions/listen`.
     acknowledgement: Sent | None = None
     is_cancelled_by_server: bool = False
+    # True if a server with `auth` told it to sign in. It then shows nothing of the session or the server behind.
+    is_challenged: bool = False
+    # The same request with another token, after this one was challenged; and the last and the first that this repeats.
+    repeat: "ExchangeRecord | None" = None
+    earlier_try: "ExchangeRecord | None" = None
+    earliest_try: "ExchangeRecord | None" = None
     _fingerprint: tuple[str | None, str] | None = None
 
 
@@ -191,7 +198,32 @@ class ExchangeRecord(_LaterFacts):
 
     @property
     def credential(self) -> str | None:
-        return credential_in(self.headers)
+        """A value that differs between users. All the tokens of one grant are one user's."""
+        return credential_in(self.headers) if self.grant is None else f"grant {self.grant}"
+
+    @property
+    def token(self) -> str | None:
+        """What stands in the journal for its bearer token, or for all of an `Authorization` that has none of ours."""
+        value = str(self.headers.get("authorization", ""))
+        return value.partition(" ")[2] if value.lower().startswith("bearer ") else value or None
+
+    @property
+    def token_state(self) -> TokenState | None:
+        return self.entry.token_state if isinstance(self.entry, Received) else None
+
+    @property
+    def grant(self) -> int | None:
+        return self.entry.grant if isinstance(self.entry, Received) else None
+
+    @property
+    def challenge(self) -> str:
+        """The `WWW-Authenticate` that it was sent, with several headers joined. Empty if there was none."""
+        return str(self.response_headers.get("www-authenticate", ""))
+
+    @property
+    def first_try(self) -> "ExchangeRecord":
+        """The exchange at which the client made this request: itself, unless it is a repeat after signing in."""
+        return self.earliest_try or self
 
     @property
     def is_sender_uncertain(self) -> bool:

@@ -7,7 +7,7 @@ All of it is read with hindsight, so it holds only until the journal's next entr
 
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -30,12 +30,14 @@ class _Marks(NamedTuple):
     was_challenged: bool
 
     @classmethod
-    def of(cls, exchanges: Sequence[ExchangeRecord]) -> "_Marks":
+    def of(cls, exchanges: Sequence[ExchangeRecord], refused: Set[str | None]) -> "_Marks":
+        """`refused` are the credentials that were challenged anywhere in the journal."""
         with_credentials = (each for each in exchanges if not CREDENTIAL_HEADERS.isdisjoint(each.headers))
+        credentials = frozenset(filter(None, (each.credential for each in with_credentials)))
         return cls(
-            frozenset(filter(None, (each.credential for each in with_credentials))),
+            credentials,
             frozenset(filter(None, (each.tcp for each in exchanges))),
-            any(each.status in (401, 403) for each in exchanges),
+            any(each.status in (401, 403) for each in exchanges) or not credentials.isdisjoint(refused),
         )
 
     def has_other_credentials_than(self, later: "_Marks") -> bool:
@@ -55,7 +57,9 @@ class Users:
         conversations: Sequence[ConversationRecord],
         initializes: Mapping[ClientKey, Sequence[ExchangeRecord]],
         drive: DriveRecord,
+        challenged: Sequence[ExchangeRecord],
     ) -> None:
+        self._challenged = challenged
         self._conversations = conversations
         self._initializes = initializes
         self._drive = drive
@@ -108,7 +112,7 @@ class Users:
 
     def has_live_session_beside(self, request: ExchangeRecord) -> bool:
         """Return whether another session, which may be the same user's and was not yet over, uses its connection."""
-        own = _Marks.of([request])
+        own = self._marks_of([request])
         return any(
             self._marks(each).shares_a_connection_with(own) and not self._marks(each).has_other_credentials_than(own)
             for each in self.sessions_before(request)
@@ -121,7 +125,7 @@ class Users:
         if self._is_one_user or (own is other and own is not None and _names_its_session(own)):
             return True
         if own is None or other is None or own is other or first.senders is not None:
-            return not _Marks.of([first]).has_other_credentials_than(_Marks.of([later]))
+            return not self._marks_of([first]).has_other_credentials_than(self._marks_of([later]))
         began = 0 if other.number is not None and other.initialize is None else other.exchanges[0].seq
         were_open_together = began < since and (own.number is None) == (other.number is None)
         if were_open_together or self._marks(own).has_other_credentials_than(self._marks(other)):
@@ -134,7 +138,7 @@ class Users:
 
     def session_meant_by(self, exchange: ExchangeRecord) -> ConversationRecord | None:
         """Return the session whose user most likely sent an HTTP request that names none."""
-        own, sessions = _Marks.of([exchange]), self.sessions_before(exchange)
+        own, sessions = self._marks_of([exchange]), self.sessions_before(exchange)
         return max(sessions, key=lambda each: self._likeness(each, own), default=None)
 
     def sessions_before(self, exchange: ExchangeRecord) -> list[ConversationRecord]:
@@ -144,9 +148,14 @@ class Users:
         return sessions[max(0, end - _MOST_COMPARED) : end][::-1]
 
     @cached_property
+    def _refused_credentials(self) -> set[str | None]:
+        return {each.credential for each in self._challenged}
+
+    @cached_property
     def _with_recurring_ids(self) -> set[ConversationRecord]:
         stateless = (each for each in self._conversations if each.number is None)
-        return {each for each in stateless if len({request.id for request in each.requests}) < len(each.requests)}
+        ids = {each: [request.id for request in each.requests if not request.is_challenged] for each in stateless}
+        return {each for each, used in ids.items() if len(set(used)) < len(used)}
 
     @cached_property
     def _has_lost_strangers(self) -> bool:
@@ -249,11 +258,14 @@ class Users:
 
     def _marks(self, conversation: ConversationRecord) -> _Marks:
         if conversation not in self._known_marks:
-            self._known_marks[conversation] = _Marks.of(conversation.exchanges)
+            self._known_marks[conversation] = self._marks_of(conversation.exchanges)
         return self._known_marks[conversation]
 
+    def _marks_of(self, exchanges: Sequence[ExchangeRecord]) -> _Marks:
+        return _Marks.of(exchanges, self._refused_credentials)
+
     def _marks_around(self, exchange: ExchangeRecord) -> _Marks:
-        return self._marks(exchange.conversation) if exchange.conversation else _Marks.of([exchange])
+        return self._marks(exchange.conversation) if exchange.conversation else self._marks_of([exchange])
 
 
 def _names_its_session(conversation: ConversationRecord) -> bool:
