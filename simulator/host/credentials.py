@@ -12,7 +12,7 @@ from typing import Protocol
 from filelock import AsyncFileLock
 from pydantic import TypeAdapter, ValidationError
 
-from simulator.host.errors import HostError
+from simulator.host.errors import SignInFailed
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class FileStore:
                 draft.write(content)
             Path(draft.name).replace(self._path)
         except OSError as error:
-            raise HostError(f"cannot write {self._path}: {error.strerror}") from None
+            raise SignInFailed(f"cannot write {self._path}: {error.strerror}") from None
 
     @asynccontextmanager
     async def lock(self, server: str) -> AsyncIterator[None]:
@@ -98,7 +98,7 @@ class FileStore:
         try:
             await lock.acquire()
         except OSError as error:
-            raise HostError(f"cannot lock {self._path}: {error.strerror}") from None
+            raise SignInFailed(f"cannot lock {self._path}: {error.strerror}") from None
         try:
             yield
         finally:
@@ -110,6 +110,6 @@ class FileStore:
         except FileNotFoundError:
             return {}
         except OSError as error:
-            raise HostError(f"cannot read {self._path}: {error.strerror}") from None
+            raise SignInFailed(f"cannot read {self._path}: {error.strerror}") from None
         except ValidationError:
-            raise HostError(f"{self._path} is not a file of credentials") from None
+            raise SignInFailed(f"{self._path} is not a file of credentials") from None

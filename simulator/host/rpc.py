@@ -199,7 +199,18 @@ async def answer(method: Any, params: Any, options: Options) -> Json:
         raise InvalidResponse(f"the params of {method} are not an object")
     if method == QUESTIONS["sampling"] and params.keys() & {"tools", "toolChoice"}:
         raise ProtocolError("the server asks for sampling with tools, which this client does not offer", INVALID_PARAMS)
-    return await answerers[method](params)
+    result = await answerers[method](params)
+    return _with_defaults(result, params) if method == QUESTIONS["elicitation"] else result
+
+
+def _with_defaults(result: Json, question: Json) -> Json:
+    """Give each field that an accepted form leaves out its default, if it has one."""
+    schema = question.get("requestedSchema")
+    fields = schema.get("properties") if isinstance(schema, dict) else None
+    if result.get("action") != "accept" or not isinstance(fields, dict):
+        return result
+    defaults = {name: each["default"] for name, each in fields.items() if isinstance(each, dict) and "default" in each}
+    return result | {"content": defaults | (result.get("content") or {})} if defaults else result
 
 
 def _error_from_response(response: Json, kind: type[ProtocolError], problem: str = "") -> ProtocolError:

@@ -142,6 +142,19 @@ async def test_one_answerer_serves_both_eras(era):
         assert (await client.call("special"))["content"][0]["text"] == "decline"
 
 
+@pytest.mark.parametrize(("action", "sent"), [("accept", {"size": "S", "count": 1}), ("decline", {"size": "S"})])
+async def test_an_accepted_form_gets_the_defaults_that_it_lacks(action, sent):
+    async def fill(question):
+        return {"action": action, "content": {"size": "S"}}
+
+    fields = {"size": {"type": "string", "default": "M"}, "count": {"type": "integer", "default": 1}}
+    ask = {"elicitation": {"message": "Which?", "requestedSchema": {"type": "object", "properties": fields}}}
+    async with connected(profile=tool(do=[{"ask": ask}]), answerers={"elicitation": fill}) as (server, client):
+        await client.call("special")
+        [response] = server.journal(kind="received", type="response")
+        assert response.message["result"]["content"] == sent
+
+
 async def test_rounds_of_input_are_bounded():
     again = rule({"reply": {"result": {"resultType": "input_required", "requestState": "again"}}})
     async with connected(again, server=STATELESS) as (server, client):

@@ -88,7 +88,7 @@ class Http:
                 yield response
         except httpx.ConnectError as error:
             raise connect_error(url, error) from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise TransportError(f"the connection broke: {str(error) or type(error).__name__}") from None
 
     async def body(self, response: httpx.Response) -> bytes:

@@ -6,6 +6,8 @@ import hashlib
 import secrets
 from urllib.parse import parse_qsl
 
+import httpx
+
 from simulator.host.credentials import Registration
 from simulator.host.errors import NoCallback, OAuthRefusal, SignInFailed
 from simulator.host.oauth.discovery import Provider
@@ -33,7 +35,11 @@ async def authorize(web: Web, provider: Provider, client: Registration, scopes: 
         **({"resource": provider.resource} if web.oauth.send_resource else {}),
         **({"scope": " ".join(scopes)} if scopes else {}),
     }
-    url = str(web.permitted(provider.metadata["authorization_endpoint"]).copy_merge_params(query))
+    endpoint = web.permitted(provider.metadata["authorization_endpoint"])
+    try:
+        url = str(endpoint.copy_merge_params(query))
+    except httpx.InvalidURL as error:
+        raise SignInFailed(f"cannot make the authorization URL: {error}") from None
     seconds = web.options.limits.consent
     try:
         async with asyncio.timeout(seconds if web.options.safeguards.deadlines else None):

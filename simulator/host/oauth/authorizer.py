@@ -63,9 +63,13 @@ class Authorizer:
             self._untried_token, self._useless_tokens = None, self._useless_tokens + 1
 
     async def refresh_if_expired(self, *, may_prompt: bool) -> None:
-        tokens = (kept := self._flow.credentials).tokens
-        if tokens and tokens.refresh and tokens.expires_at is not None and time.time() >= tokens.expires_at:
-            await self.renew(tokens.access, Challenge(metadata_urls=kept.metadata_urls), may_prompt=may_prompt)
+        if self._is_refresh_due():
+            challenge = Challenge(metadata_urls=self._flow.credentials.metadata_urls)
+            await self.renew(self.token, challenge, may_prompt=may_prompt)
+
+    def _is_refresh_due(self) -> bool:
+        tokens = self._flow.credentials.tokens
+        return bool(tokens and tokens.refresh and tokens.expires_at is not None and time.time() >= tokens.expires_at)
 
     async def renew(self, refused: str | None, challenge: Challenge, *, may_prompt: bool) -> bool:
         """Wait for a token other than `refused`. Return whether this caller had to get it. Raise SignInFailed."""
@@ -96,15 +100,16 @@ class Authorizer:
         return None
 
     async def _get_token(self, challenge: Challenge, may_prompt: bool) -> None:
-        is_careful = self.options.safeguards.sign_in_limits
-        if is_careful and self._useless_tokens >= self.options.limits.attempts:
+        # A token is kept fresh even if it has never worked, since the server may have been at fault.
+        useless_tokens = 0 if self._is_refresh_due() else self._useless_tokens
+        if self.options.safeguards.sign_in_limits and useless_tokens >= self.options.limits.attempts:
             raise SignInFailed(f"the server refused {self._useless_tokens} new tokens in a row: {_reason(challenge)}")
         if self.options.safeguards.backoff and (seconds := self._not_before - time.monotonic()) > 0:
             raise SignInFailed(f"the authorization server asks for no requests for {seconds:.0f}s", True, seconds)
         try:
             provider = await self._flow.find_provider(challenge)
             # A refresh cannot widen a scope.
-            may_refresh = not challenge.wants_scope and self._useless_tokens < _USELESS_TOKENS_UNTIL_SIGN_IN
+            may_refresh = not challenge.wants_scope and useless_tokens < _USELESS_TOKENS_UNTIL_SIGN_IN
             self._is_refreshing = True
             try:
                 is_refreshed = may_refresh and await self._flow.refresh(provider)
