@@ -10,6 +10,8 @@ from simulator.reports.case import Case
 # The verbs that no later action of a drive builds on, unless a rule waits for them.
 _STANDALONE_VERBS = frozenset({"list", "call", "read", "prompt", "ping", "set_level"})
 _FEATURES = {"call": "tools", "read": "resources", "prompt": "prompts"}
+# The values of `token_state` with which a request gets through. A server without `auth` records none.
+_ADMITTED = (None, "valid", "not_needed")
 
 
 def optional_verbs(profile: Profile) -> frozenset[str]:
@@ -34,7 +36,8 @@ def revision_mismatch(case: Case, profile: Profile) -> str | None:
     """Return a reason to skip the case if the client speaks none of the profile's revisions, else None."""
     received = [entry for entry in case.entries if entry["kind"] == "received" and "method" in entry]
     offered = profile.settings.by_era
-    if not received:
+    # A client that never got past signing in has not shown which revisions it speaks.
+    if all(entry.get("token_state") not in _ADMITTED for entry in received):
         return None
     if not offered["handshake"] and not any(entry.get("era") == "stateless" for entry in received):
         return f"the client does not speak {', '.join(offered['stateless'])}"

@@ -42,3 +42,8 @@ def test_what_a_client_supports_of_healthy_is_graded(lacked):
 )
 def test_a_case_is_skipped_if_the_client_lacks_what_it_is_about(profile, lacked, reason):
     assert play(profile, *lacked).skipped == f"the client does not support {reason}"
+
+
+def test_a_failure_to_sign_in_is_not_taken_for_another_revision():
+    case = play({"auth": {"resource": "ignored"}, "server": {"versions": "2025-06-18"}, "drive": ["connect"]})
+    assert (case.skipped, case.actions[0].outcome) == (None, "error")

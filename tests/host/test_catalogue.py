@@ -1,10 +1,14 @@
 """The careful client survives every failure in the catalogue, and needs each of its safeguards to do so."""
 
+from functools import partial
+
 import pytest
 
 from simulator.catalogue.loading import load_for_drive
+from simulator.grading import InProcessDriver, play_case
 from simulator.grading.plan import plan
 from simulator.host import CAREFUL, NAIVE
+from simulator.host.driver import ReferenceDriver
 from simulator.host.safeguards import NAMES
 from simulator.profile.values import TRANSPORT_ORDER
 from tests.host.playing import NEEDED_FOR, complaints, play, sign_in_troubles, wrong_cases
@@ -18,6 +22,20 @@ pytestmark = pytest.mark.full
 async def test_the_careful_client_meets_every_fault_and_gives_no_cause_for_complaint(transport):
     jobs = {each.reference: lambda name=each.reference: play(name, transport) for each in plan([], [transport])}
     assert len(jobs) > 50
+    reports = await wrong_cases(jobs, lambda _, case: complaints(case))
+    assert not reports, "\n\n".join(reports)
+
+
+@pytest.mark.usefixtures("unloaded_clock")
+@pytest.mark.timeout(900)
+async def test_the_careful_client_signs_in_as_well_where_http_has_sessions():
+    async def play_with_sessions(name):
+        profile = load_for_drive({"extends": name, "server": {"versions": "handshake"}})
+        return await play_case(profile, "http", InProcessDriver(ReferenceDriver()))
+
+    names = [each.reference for each in plan([], ["http"]) if each.profile.auth is not None]
+    assert len(names) > 50
+    jobs = {name: partial(play_with_sessions, name) for name in names}
     reports = await wrong_cases(jobs, lambda _, case: complaints(case))
     assert not reports, "\n\n".join(reports)
 

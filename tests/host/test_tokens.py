@@ -107,7 +107,7 @@ async def test_a_response_to_the_server_is_sent_again_with_a_new_token():
 
 
 async def test_a_reply_is_resumed_with_a_new_token_and_the_tool_runs_once():
-    cut = rule(["expire_tokens", {"close": {"retry": "1ms"}}, "answer"])
+    cut = rule([{"close": {"retry": "1ms"}}, "answer", "expire_tokens"])
     async with signed_in(cut, server={"versions": "2025-11-25"}) as (server, client):
         await order(client)
         assert (server.executions("create_order"), counts(server)) == (1, (1, 1, 2))
