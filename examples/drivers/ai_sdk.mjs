@@ -1,14 +1,24 @@
-// A driver for the Vercel AI SDK's client, @ai-sdk/mcp, which sends no telemetry. It needs driver_loop.mjs beside it,
-// and the package in a node_modules in reach. With --legacy, the client offers only the handshake.
+// A driver for the Vercel AI SDK's client, @ai-sdk/mcp, which sends no telemetry. It needs driver_loop.mjs and
+// driver_sign_in.mjs beside it, and the package in a node_modules in reach. With --legacy, the client offers only the
+// handshake.
 //
 // The client has no way to subscribe, ping or set a log level, and takes neither sampling nor roots requests.
-import { ElicitationRequestSchema, createMCPClient } from "@ai-sdk/mcp";
+import { ElicitationRequestSchema, UnauthorizedError, auth, createMCPClient } from "@ai-sdk/mcp";
 import { StdioMCPTransport } from "@ai-sdk/mcp/mcp-stdio";
 import { allPages, installed, serve } from "./driver_loop.mjs";
+import { grantedCode, signingIn } from "./driver_sign_in.mjs";
 
-await serve(installed("@ai-sdk/mcp"), ({ transport, url, command, token, timeout }) => {
+function open(settings) {
+  const { transport, url, command, token, timeout } = settings;
   const options = { timeout: timeout * 1000 };
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const { authProvider, signedIn } = signingIn(settings, UnauthorizedError, (query) =>
+    auth(authProvider, {
+      serverUrl: url,
+      authorizationCode: grantedCode(query),
+      callbackIssuer: query.get("iss") ?? undefined,
+    }),
+  );
   let client;
 
   async function connect() {
@@ -16,7 +26,7 @@ await serve(installed("@ai-sdk/mcp"), ({ transport, url, command, token, timeout
       transport:
         transport === "stdio"
           ? new StdioMCPTransport({ command: command[0], args: command.slice(1) })
-          : { type: transport, url, headers },
+          : { type: transport, url, headers, authProvider },
       protocolVersionDiscovery: !process.argv.includes("--legacy"),
       initializationOptions: options,
       capabilities: { elicitation: {} },
@@ -32,7 +42,7 @@ await serve(installed("@ai-sdk/mcp"), ({ transport, url, command, token, timeout
     prompts: () => allPages("prompts", (cursor) => client.listPrompts({ params: { cursor }, options })),
   };
 
-  return {
+  return signedIn({
     connect,
     // A failed `createMCPClient` leaves no client, and has closed its transport.
     close: () => client?.close(),
@@ -42,5 +52,7 @@ await serve(installed("@ai-sdk/mcp"), ({ transport, url, command, token, timeout
     read: ({ uri }) => client.readResource({ uri, options }),
     prompt: ({ name, arguments: args }) => client.getPrompt({ name, arguments: args, options }),
     token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
-  };
-}, { trustsCaFile: true });
+  });
+}
+
+await serve(installed("@ai-sdk/mcp"), open, { signsIn: true, trustsCaFile: true });

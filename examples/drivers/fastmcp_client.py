@@ -1,22 +1,30 @@
-"""A driver for FastMCP's `Client`. It needs driver_loop.py beside it. With --legacy, it offers only the handshake.
+"""A driver for FastMCP's `Client`. It needs driver_loop.py and driver_sign_in.py beside it.
 
-The client can subscribe only in 2026-07-28, and can ping or set a log level only before it.
+With --legacy, it offers only the handshake. The client can subscribe only in 2026-07-28, and can ping or set a log
+level only before it.
 """
 
 import sys
+import webbrowser
 from contextlib import asynccontextmanager
+from functools import lru_cache
 
 import anyio
 import fastmcp
 from driver_loop import ToolError, Unsupported, say, serve
-from fastmcp.client.auth import BearerAuth
+from driver_sign_in import approve, granted
+from fastmcp.client.auth import BearerAuth, OAuth
 from fastmcp.client.elicitation import ElicitResult
 from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
+from key_value.aio.stores.memory import MemoryStore
 from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.auth import AuthorizationCodeResult
 from pydantic import SecretStr
 from pydantic_core import to_jsonable_python
 
 fastmcp.settings.telemetry_mode = "off"
+# `OAuth` has no setting that keeps it from opening a browser.
+webbrowser.open = lambda url: True
 
 
 async def sample(messages, params, context):
@@ -41,6 +49,31 @@ async def listen(client, uri, task_status):
             print(error, file=sys.stderr)
 
 
+class OAuthWithoutBrowser(OAuth):
+    async def redirect_handler(self, authorization_url):
+        # The client tries the page itself first, which is how it notices a forgotten registration.
+        await super().redirect_handler(authorization_url)
+        self.callback_url = await approve(authorization_url, self.mcp_url)
+
+    async def callback_handler(self):
+        return AuthorizationCodeResult(**granted(self.callback_url))
+
+
+@lru_cache(maxsize=1)
+def store_of_case(store):
+    return MemoryStore()
+
+
+def new_auth(settings):
+    if auth := settings.get("auth"):
+        return OAuthWithoutBrowser(
+            token_storage=store_of_case(auth["store"]),
+            client_id=auth["client_id"],
+            client_metadata_url=auth["client_metadata_url"],
+        )
+    return BearerAuth(settings["token"]) if settings["token"] else None
+
+
 def new_client(settings, auth):
     if settings["transport"] == "stdio":
         transport = StdioTransport(settings["command"][0], settings["command"][1:])
@@ -61,7 +94,7 @@ def new_client(settings, auth):
 
 @asynccontextmanager
 async def connect(settings):
-    auth = BearerAuth(settings["token"]) if settings["token"] else None
+    auth = new_auth(settings)
     client = new_client(settings, auth)
 
     async def perform(action):
@@ -85,7 +118,7 @@ async def connect(settings):
                 return await client.set_logging_level(level)
             case {"action": "ping"} if not is_stateless:
                 return await client.ping()
-            case {"action": "token", "token": token} if auth:
+            case {"action": "token", "token": token} if isinstance(auth, BearerAuth):
                 auth.token = SecretStr(token)
                 return None
             case _:
@@ -105,4 +138,4 @@ def as_json(result):
     return to_jsonable_python(result, by_alias=True)
 
 
-serve(f"fastmcp {fastmcp.__version__}", connect, trusts_ca_file=True)
+serve(f"fastmcp {fastmcp.__version__}", connect, signs_in=True, trusts_ca_file=True)

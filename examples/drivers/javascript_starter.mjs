@@ -1,6 +1,6 @@
 // A driver for your own client: `mcp-simulator grade` sends it actions, and it calls your client for each.
 //
-// It runs as it is, with a stand-in. Put your client in at the three TODOs, and keep driver_loop.mjs beside this file.
+// It runs as it is, with a stand-in. Put your client in at the three TODOs, and keep the driver_*.mjs files beside it.
 //
 // Only translate. A retry, a reconnect or a timeout added here would be graded as if your client had it.
 import { Unsupported, allPages, serve } from "./driver_loop.mjs";
@@ -14,10 +14,17 @@ const CLIENT_NAME = "the starter's stand-in (not your client yet)";
  * settings.transport  "http" or "sse", with settings.url; or "stdio", with the argv in settings.command
  * settings.timeout    the seconds to give your client as its deadline for one request
  * settings.token      a bearer token, or null
+ * settings.auth       only there if the server demands OAuth, and only with `signsIn: true` on the last line
  */
 function open(settings) {
   // TODO 2: Make your client in place of the stand-in. Throw Unsupported for a transport that it lacks.
   if (settings.transport !== "http") throw new Unsupported();
+  // If your client has OAuth, set it up here from settings.auth:
+  //   client_id, client_metadata_url  what to sign in as; if both are null, the client registers
+  //   store                           keep tokens and the registration in memory under this; each case has its own
+  // Use REDIRECT_URI from driver_sign_in.mjs, and where the client would open a browser:
+  //   const callbackQuery = await approve(authorizationUrl, settings.url);
+  // For a client that takes an OAuthClientProvider, `signingIn` in that file does all of this.
   const client = standIn(settings);
 
   // TODO 3: Call your client in each function, and delete those that it lacks. Let its errors through.
@@ -71,5 +78,6 @@ function standIn({ url, timeout, token }) {
   return { connect, request, close: async () => headers["Mcp-Session-Id"] && send("DELETE") };
 }
 
-// Add { trustsCaFile: true } if your client uses Node's default authorities, or if you give it settings.ca_file.
-await serve(CLIENT_NAME, open);
+// Add `trustsCaFile: true` if your client uses Node's default authorities, or if you give it settings.ca_file.
+// Until `signsIn` is true, the cases about OAuth are skipped.
+await serve(CLIENT_NAME, open, { signsIn: false });

@@ -1,7 +1,7 @@
 """A driver for the MCP client of the OpenAI Agents SDK. It needs driver_loop.py beside it, and no model or API key.
 
 With --recover, the client retries and renews an expired session; the SDK does neither by default. It has no way to
-subscribe, ping or set a log level, and takes no sampling, elicitation or roots requests.
+subscribe, ping or set a log level, and takes no sampling, elicitation or roots requests. It has no OAuth of its own.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """A driver for your own client: `mcp-simulator grade` sends it actions, and it calls your client for each.
 
-It runs as it is, with a stand-in. Put your client in at the three TODOs, and keep driver_loop.py beside this file.
+It runs as it is, with a stand-in. Put your client in at the three TODOs, and keep the driver_*.py files beside it.
 
 Only translate. A retry, a reconnect or a timeout added here would be graded as if your client had it.
 """
@@ -24,10 +24,16 @@ async def connect(settings):
     settings["transport"]  "http" or "sse", with settings["url"]; or "stdio", with the argv in settings["command"]
     settings["timeout"]    the seconds to give your client as its deadline for one request
     settings["token"]      a bearer token, or None
+    settings["auth"]       only there if the server demands OAuth, and only with `signs_in=True` on the last line
     """
     # TODO 2: Make, connect and close your client in place of the stand-in. Raise Unsupported for a transport it lacks.
     if settings["transport"] != "http":
         raise Unsupported
+    # If your client has OAuth, set it up here from settings["auth"]:
+    #   "client_id", "client_metadata_url"  what to sign in as; if both are None, the client registers
+    #   "store"                             keep tokens and the registration in memory under this; each case has its own
+    # Use driver_sign_in.REDIRECT_URI, and where the client would open a browser:
+    #   callback_url = await driver_sign_in.approve(authorization_url, settings["url"])
     client = StandIn(settings["url"], settings["timeout"], settings["token"])
     await client.connect()
     try:
@@ -108,4 +114,5 @@ class StandIn:
 
 
 # Add trusts_ca_file=True if your client reads SSL_CERT_FILE, or if you give it settings["ca_file"] where there is one.
-serve(CLIENT_NAME, connect)
+# Until `signs_in` is True, the cases about OAuth are skipped.
+serve(CLIENT_NAME, connect, signs_in=False)

@@ -1,15 +1,21 @@
-"""A driver for `mcp` 1.x. It needs driver_loop.py beside it."""
+"""A driver for `mcp` 1.x. It needs driver_loop.py and driver_sign_in.py beside it."""
 
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from functools import lru_cache
 from importlib.metadata import version
 
 import httpx
 from driver_loop import ToolError, Unsupported, all_pages, say, serve
+from driver_sign_in import REDIRECT_URI, approve, granted
 from mcp import ClientSession, StdioServerParameters, types
+from mcp.client.auth import OAuthClientProvider
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.auth import OAuthClientInformationFull, OAuthClientMetadata
+
+PUBLIC_CLIENT = {"client_name": "driver", "redirect_uris": [REDIRECT_URI], "token_endpoint_auth_method": "none"}
 
 
 async def sample(context, params):
@@ -31,6 +37,47 @@ async def on_message(message):
 
 async def on_progress(progress, total, message):
     say(event="progress", progress=progress)
+
+
+class Storage:
+    def __init__(self, client_info):
+        self.tokens, self.client_info = None, client_info
+
+    async def get_tokens(self):
+        return self.tokens
+
+    async def set_tokens(self, tokens):
+        self.tokens = tokens
+
+    async def get_client_info(self):
+        return self.client_info
+
+    async def set_client_info(self, client_info):
+        self.client_info = client_info
+
+
+@lru_cache(maxsize=1)
+def storage_of_case(store, client_id):
+    return Storage(client_id and OAuthClientInformationFull(client_id=client_id, **PUBLIC_CLIENT))
+
+
+def new_oauth(url, auth):
+    callback = {}
+
+    async def redirect(authorization_url):
+        callback.update(granted(await approve(authorization_url, url)))
+
+    async def wait_for_callback():
+        return callback["code"], callback["state"]  # The SDK has no place for `iss`.
+
+    return OAuthClientProvider(
+        url,
+        OAuthClientMetadata(**PUBLIC_CLIENT),
+        storage_of_case(auth["store"], auth["client_id"]),
+        redirect_handler=redirect,
+        callback_handler=wait_for_callback,
+        client_metadata_url=auth["client_metadata_url"],
+    )
 
 
 @asynccontextmanager
@@ -68,16 +115,17 @@ async def connect(settings):
                 raise Unsupported
         return result.model_dump(mode="json")
 
+    auth = new_oauth(settings["url"], settings["auth"]) if "auth" in settings else authorize
     async with AsyncExitStack() as stack:
         if settings["transport"] == "stdio":
             transport = stdio_client(
                 StdioServerParameters(command=settings["command"][0], args=settings["command"][1:])
             )
         elif settings["transport"] == "sse":
-            transport = sse_client(settings["url"], auth=authorize)
+            transport = sse_client(settings["url"], auth=auth)
         else:
             # The timeouts of the client that the SDK makes when it is given none.
-            http = httpx.AsyncClient(auth=authorize, timeout=httpx.Timeout(30, read=300))
+            http = httpx.AsyncClient(auth=auth, timeout=httpx.Timeout(30, read=300))
             transport = streamable_http_client(settings["url"], http_client=await stack.enter_async_context(http))
         read, write, *_ = await stack.enter_async_context(transport)
         timeout = timedelta(seconds=settings["timeout"])
@@ -87,4 +135,4 @@ async def connect(settings):
         yield perform
 
 
-serve(f"mcp {version('mcp')}", connect, trusts_ca_file=True)
+serve(f"mcp {version('mcp')}", connect, signs_in=True, trusts_ca_file=True)

@@ -1,13 +1,19 @@
-"""A driver for `mcp` 2.x. It needs driver_loop.py beside it. With --legacy, the client offers only the handshake."""
+"""A driver for `mcp` 2.x. It needs driver_loop.py and driver_sign_in.py beside it.
+
+With --legacy, the client offers only the handshake.
+"""
 
 import sys
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from importlib.metadata import version
 
 import anyio
+import httpx2
 from driver_loop import ToolError, Unsupported, all_pages, say, serve
+from driver_sign_in import approve
 from mcp import Client, StdioServerParameters, types
-from mcp.client.oauth import BearerAuth
+from mcp.client.oauth import BearerAuth, InMemoryOAuthStore, OAuthApp, RegisteredClient, ServerSettings
 from mcp.client.sse import sse_client
 from mcp.client.subscriptions import SubscriptionLost
 
@@ -39,11 +45,51 @@ async def listen(client, uri, task_status):
             print(error, file=sys.stderr)
 
 
-def new_client(settings):
+async def sign_in(auth, challenge):
+    request = await auth.start_authorization(challenge)
+    await auth.finish_authorization(await approve(request.url, auth.server_url))
+
+
+@lru_cache(maxsize=1)
+def store_of_case(store):
+    return InMemoryOAuthStore()
+
+
+async def new_oauth(url, auth, timeout):
+    async def replace_timeout(request):
+        # The SDK gives each request of a sign-in 30 s, and has a setting only for the token request.
+        request.extensions["timeout"] = httpx2.Timeout(timeout).as_dict()
+
+    def for_client(client):
+        app = OAuthApp(
+            "driver",
+            store=store_of_case(auth["store"]),
+            redirect_uri="http://127.0.0.1:8090/{issuer_hash}/callback",
+            authorization_handler=sign_in,
+            client_metadata_url=auth["client_metadata_url"],
+            server_settings={url: ServerSettings(client=client)},
+            http_client_factory=lambda: httpx2.AsyncClient(event_hooks={"request": [replace_timeout]}),
+        )
+        return app.auth(url, user_id="user")
+
+    if not auth["client_id"]:
+        return for_client(None)
+    # The SDK wants the issuer of a registered client too, and offers this way to learn it.
+    discovery = await for_client(None).discover()
+    return for_client(RegisteredClient(issuer=discovery.authorization_server.issuer, client_id=auth["client_id"]))
+
+
+async def new_auth(settings):
     async def token():
         return settings["token"]
 
-    server, auth = settings.get("url"), BearerAuth(token) if settings["token"] else None
+    if "auth" in settings:
+        return await new_oauth(settings["url"], settings["auth"], settings["timeout"])
+    return BearerAuth(token) if settings["token"] else None
+
+
+def new_client(settings, auth):
+    server = settings.get("url")
     if settings["transport"] == "stdio":
         server, auth = StdioServerParameters(command=settings["command"][0], args=settings["command"][1:]), None
     elif settings["transport"] == "sse":
@@ -93,9 +139,9 @@ async def connect(settings):
             raise ToolError(result.model_dump(mode="json", by_alias=True))
         return result.model_dump(mode="json", by_alias=True)
 
-    async with new_client(settings) as client, anyio.create_task_group() as listeners:
+    async with new_client(settings, await new_auth(settings)) as client, anyio.create_task_group() as listeners:
         yield perform
         listeners.cancel_scope.cancel()
 
 
-serve(f"mcp {version('mcp')}", connect, trusts_ca_file=True)
+serve(f"mcp {version('mcp')}", connect, signs_in=True, trusts_ca_file=True)

@@ -1,23 +1,30 @@
-// A driver for @modelcontextprotocol/sdk 1.x. It needs driver_loop.mjs beside it, and the package in a node_modules
-// in reach.
+// A driver for @modelcontextprotocol/sdk 1.x. It needs driver_loop.mjs and driver_sign_in.mjs beside it, and the
+// package in a node_modules in reach.
+import { UnauthorizedError } from "@modelcontextprotocol/sdk/client/auth.js";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import * as types from "@modelcontextprotocol/sdk/types.js";
 import { allPages, closeSession, installed, say, serve } from "./driver_loop.mjs";
+import { grantedCode, signingIn } from "./driver_sign_in.mjs";
 
 const LISTS = { tools: "listTools", resources: "listResources", prompts: "listPrompts" };
 const SAMPLE = { role: "assistant", content: { type: "text", text: "sampled" }, model: "none" };
 
-await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, token, timeout }) => {
+function open(settings) {
+  const { url, command, token, timeout } = settings;
   const options = { timeout: timeout * 1000 };
   const onprogress = ({ progress }) => say({ event: "progress", progress });
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  let transport;
+  // The SDK has no place for `iss`.
+  const finish = (query) => transport.finishAuth(grantedCode(query));
+  const { authProvider, signedIn } = signingIn(settings, UnauthorizedError, finish);
   const transports = {
     stdio: () => new StdioClientTransport({ command: command[0], args: command.slice(1) }),
-    http: () => new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }),
-    sse: () => new SSEClientTransport(new URL(url), { requestInit: { headers } }),
+    http: () => new StreamableHTTPClientTransport(new URL(url), { authProvider, requestInit: { headers } }),
+    sse: () => new SSEClientTransport(new URL(url), { authProvider, requestInit: { headers } }),
   };
   const capabilities = { sampling: {}, elicitation: { form: {}, url: {} }, roots: {} };
   const client = new Client({ name: "driver", version: "1.0.0" }, { capabilities });
@@ -27,8 +34,12 @@ await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, 
   client.setRequestHandler(types.ListRootsRequestSchema, () => ({ roots: [{ uri: "file:///project" }] }));
   client.setNotificationHandler(types.ResourceUpdatedNotificationSchema, () => say({ event: "updated" }));
 
-  return {
-    connect: () => client.connect(transports[transport](), options),
+  return signedIn({
+    async connect() {
+      // After a `connect` that ended in a sign-in, the client may still hold that transport.
+      await client.close();
+      await client.connect((transport = transports[settings.transport]()), options);
+    },
     close: (action) => closeSession(client, action),
     list: ({ kind }) => allPages(kind, (cursor) => client[LISTS[kind]]({ cursor }, options)),
     call: ({ name, arguments: args }) =>
@@ -39,5 +50,7 @@ await serve(installed("@modelcontextprotocol/sdk"), ({ transport, url, command, 
     set_level: ({ level }) => client.setLoggingLevel(level, options),
     ping: () => client.ping(options),
     token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
-  };
-}, { trustsCaFile: true });
+  });
+}
+
+await serve(installed("@modelcontextprotocol/sdk"), open, { signsIn: true, trustsCaFile: true });

@@ -1,8 +1,14 @@
-// A driver for @modelcontextprotocol/client 2.x. It needs driver_loop.mjs beside it, and the package in a node_modules
-// in reach. With --legacy, the client offers only the handshake.
-import { Client, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+// A driver for @modelcontextprotocol/client 2.x. It needs driver_loop.mjs and driver_sign_in.mjs beside it, and the
+// package in a node_modules in reach. With --legacy, the client offers only the handshake.
+import {
+  Client,
+  SSEClientTransport,
+  StreamableHTTPClientTransport,
+  UnauthorizedError,
+} from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Unsupported, closeSession, installed, say, serve } from "./driver_loop.mjs";
+import { signingIn } from "./driver_sign_in.mjs";
 
 const ANSWERS = {
   "sampling/createMessage": { role: "assistant", content: { type: "text", text: "sampled" }, model: "none" },
@@ -10,13 +16,13 @@ const ANSWERS = {
   "roots/list": { roots: [{ uri: "file:///project" }] },
 };
 
-function newTransport({ transport, url, command }, headers) {
+function newTransport({ transport, url, command }, headers, authProvider) {
   if (transport === "stdio") return new StdioClientTransport({ command: command[0], args: command.slice(1) });
   const Transport = transport === "sse" ? SSEClientTransport : StreamableHTTPClientTransport;
-  return new Transport(new URL(url), { requestInit: { headers } });
+  return new Transport(new URL(url), { authProvider, requestInit: { headers } });
 }
 
-await serve(installed("@modelcontextprotocol/client"), (settings) => {
+function open(settings) {
   const headers = settings.token ? { Authorization: `Bearer ${settings.token}` } : {};
   const options = { timeout: settings.timeout * 1000 };
   // The SDK speaks 2026-07-28 only when it is asked to.
@@ -38,8 +44,11 @@ await serve(installed("@modelcontextprotocol/client"), (settings) => {
   };
   const callOptions = { ...options, onprogress: ({ progress }) => say({ event: "progress", progress }) };
 
-  return {
-    connect: () => client.connect(newTransport(settings, headers), options),
+  let transport;
+  const { authProvider, signedIn } = signingIn(settings, UnauthorizedError, (query) => transport.finishAuth(query));
+
+  return signedIn({
+    connect: () => client.connect((transport = newTransport(settings, headers, authProvider)), options),
     close: (action) => closeSession(client, action),
     list: ({ kind }) => lists[kind](),
     call: (action) => client.callTool({ name: action.name, arguments: action.arguments }, callOptions),
@@ -52,5 +61,7 @@ await serve(installed("@modelcontextprotocol/client"), (settings) => {
     set_level: inSession(({ level }) => client.setLoggingLevel(level, options)),
     ping: inSession(() => client.ping(options)),
     token: ({ token }) => void (headers.Authorization = `Bearer ${token}`),
-  };
-}, { trustsCaFile: true });
+  });
+}
+
+await serve(installed("@modelcontextprotocol/client"), open, { signsIn: true, trustsCaFile: true });

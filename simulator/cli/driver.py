@@ -47,7 +47,7 @@ DRIVERS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="the driver to write; leave it out to list them")
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="DIR", help="where to write it, with its loop (default: this directory)"
+        "-o", "--output", type=Path, metavar="DIR", help="where to write its files (default: this directory)"
     )
     parser.add_argument("--force", action="store_true", help="replace files that differ, and lose any edits to them")
 
@@ -62,9 +62,10 @@ def run(arguments: argparse.Namespace) -> int:
         hint = suggest(arguments.name, DRIVERS)
         raise UsageError(f"unknown driver `{arguments.name}`{hint} (`mcp-simulator driver` describes each)")
     driver, directory = DRIVERS[arguments.name], arguments.output or Path()
-    script, loop = directory / f"driver{driver.suffix}", directory / f"driver_loop{driver.suffix}"
-    _write({script: _bundled_source(driver.file), loop: _bundled_source(loop.name)}, may_replace=arguments.force)
-    print(escape_controls(f"Wrote {script} and {loop}."))
+    script, loop, sign_in = (directory / f"driver{part}{driver.suffix}" for part in ("", "_loop", "_sign_in"))
+    sources = {script: driver.file, loop: loop.name, sign_in: sign_in.name}
+    _write({path: _bundled_source(file) for path, file in sources.items()}, may_replace=arguments.force)
+    print(escape_controls(f"Wrote {script}, {loop} and {sign_in}."))
     _print_next_steps(driver, script)
     return 0
 

@@ -28,17 +28,18 @@ def test_with_no_name_it_lists_every_driver_and_writes_nothing(capsys):
     assert [line.split()[0] for line in printed_commands(capsys)] == list(DRIVERS)
     assert os.listdir() == []
     unlisted = {path.name for path in FOLDER.glob("*.*")} - {driver.file for driver in DRIVERS.values()}
-    assert unlisted == {"driver_loop.py", "driver_loop.mjs", "reference.py"}
+    assert unlisted == {"driver_loop.py", "driver_loop.mjs", "driver_sign_in.py", "driver_sign_in.mjs", "reference.py"}
 
 
 @pytest.mark.parametrize("name", DRIVERS)
-def test_it_writes_the_example_and_its_loop(name, capsys):
+def test_it_writes_the_example_and_the_files_that_it_imports(name, capsys):
     assert main(["driver", name, "-o", "new/place"]) == 0
     driver = DRIVERS[name]
-    script, loop = f"driver{driver.suffix}", f"driver_loop{driver.suffix}"
+    script, loop, sign_in = (f"driver{part}{driver.suffix}" for part in ("", "_loop", "_sign_in"))
     assert {path.name: path.read_bytes() for path in Path("new/place").iterdir()} == {
         script: (FOLDER / driver.file).read_bytes(),
         loop: (FOLDER / loop).read_bytes(),
+        sign_in: (FOLDER / sign_in).read_bytes(),
     }
     assert printed_commands(capsys)[-1] == f"mcp-simulator grade -- {driver.interpreter} {Path('new/place', script)}"
 

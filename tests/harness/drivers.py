@@ -17,5 +17,5 @@ def driver_command(name, scratch):
     file = DRIVERS[name].file
     if name in environments.PYTHON_PACKAGES:
         return [str(environments.python(name)), str(FOLDER / file)]
-    project = environments.node_project(name, scratch, FOLDER / file, FOLDER / "driver_loop.mjs")
+    project = environments.node_project(name, scratch, FOLDER / file, *FOLDER.glob("driver_*.mjs"))
     return [str(environments.node()), str(project / file)]

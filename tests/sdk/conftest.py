@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from simulator import Simulator
+from simulator.catalogue.loading import load_profile
 from simulator.checks import judge
 from simulator.grading import DriverProcess, Target
 from simulator.grading.playback import Playback
@@ -67,13 +68,13 @@ class Clients:
         name, *options = client.split()
         return [*driver_command(name, self.directories.mktemp(name)), *options]
 
-    def play(self, client, target, actions, timeout):
+    def play(self, client, target, actions, timeout, auth=None):
         if client not in self.running or not self.running[client].is_usable:
             self.running[client] = self.runner.run(DriverProcess(self.command(client)).start(TIMEOUT))
-        return self.runner.run(self._play(Recorder(self.running[client]), target, actions, timeout))
+        return self.runner.run(self._play(Recorder(self.running[client]), target, actions, timeout, auth))
 
-    async def _play(self, recorder, target, actions, timeout):
-        playback = Playback(recorder, target, timeout)
+    async def _play(self, recorder, target, actions, timeout, auth):
+        playback = Playback(recorder, target, timeout, auth=auth)
         try:
             await playback.play([Action.model_validate(action) for action in actions])
         finally:
@@ -100,7 +101,8 @@ def meet(clients, tmp_path):
     def meet(client, transport, profile, actions, *, with_state=False, timeout=TIMEOUT, **params):
         if transport != "stdio":
             with Simulator(profile, params=params) as server:
-                played = clients.play(client, Target(transport, server.url), actions, timeout)
+                target = Target(transport, server.url, ca_file=server.ca_file)
+                played = clients.play(client, target, actions, timeout, load_profile(profile, params).auth)
             return Meeting(*played, list(server.journal))
         journal = tmp_path / "journal.jsonl"
         options = [f"--set={name}={value}" for name, value in params.items()]

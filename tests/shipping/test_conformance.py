@@ -1,11 +1,14 @@
-"""The official conformance suite, against the bundled `conformance` profile."""
+"""The official conformance suite, against the bundled profiles `conformance` and `oauth`."""
 
 import json
 import re
 import shlex
+import socket
 import subprocess
 from collections import Counter
 from contextlib import contextmanager
+from itertools import takewhile
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 import yaml
@@ -75,3 +78,38 @@ def test_every_scenario_passes_but_those_of_extensions(tmp_path, revision, way):
     called = calls_by_tool(journal) - calls_by_tool(alone.journal)
     assert called
     assert called.keys() - listed_tools(journal) == set()
+
+
+@pytest.mark.parametrize(
+    ("auth", "advice"),
+    [
+        # Metadata documents are never fetched, so support is advertised only once one is declared.
+        ({}, {"authorization-server-metadata-cimd": "WARNING"}),
+        ({"issuer_path": "/tenant", "clients": {"https://app.example/client.json": {}}}, {}),
+    ],
+    ids=["oauth", "with a path and a document"],
+)
+def test_the_authorization_server_passes(tmp_path, auth, advice):
+    suite = node_modules("conformance") / "@modelcontextprotocol/conformance"
+    # The suite cannot pick a free port for its callback, which it serves on 127.0.0.1.
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with Simulator({"extends": "oauth", "auth": auth}) as server:
+        issuer = server.url.removesuffix("/mcp") + auth.get("issuer_path", "")
+        command = [node(at_least=22), suite / "dist/index.js", "authorization", "--url", issuer, "--port", str(port)]
+        command += ["--client-id", "test-client", "--resource", server.url, "--output-dir", tmp_path]
+        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, encoding="utf-8") as running:
+            try:
+                # It prints the page's URL before it listens for the callback.
+                printed = "".join(takewhile(lambda line: "Callback server started" not in line, running.stdout))
+                page = re.search(rf"{re.escape(issuer)}/authorize\?\S+", printed)
+                assert page, printed
+                build_opener(ProxyHandler({})).open(page[0], timeout=PATIENCE).close()
+                running.communicate(timeout=PATIENCE)
+            finally:
+                running.kill()
+
+    checks = [check for path in tmp_path.glob("*/checks.json") for check in json.loads(path.read_bytes())]
+    assert {each["id"]: each["status"] for each in checks if each["status"] != "SUCCESS"} == advice, checks
+    assert running.returncode == 0
+    assert {each["id"] for each in checks} >= {"authorization-server-metadata", "authorization-code-grant"}
