@@ -13,6 +13,8 @@ rules:
     do: [answer, expire_tokens]
 drive:
   - connect
+  # Or a client that lists the tools after its first call would meet the fault there.
+  - {list: tools}
   - {call: echo, arguments: {text: before}}
   - {call: echo, arguments: {text: after}, has: after}
 variants:
@@ -23,6 +25,7 @@ variants:
       endpoint again, since it is not at `/token`, and refreshes there.
     drive:
       - connect
+      - {list: tools}
       - {call: echo, arguments: {text: before}}
       - reconnect
       - {call: echo, arguments: {text: after}, has: after}

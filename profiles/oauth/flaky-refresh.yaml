@@ -14,6 +14,8 @@ rules:
     do: {reply: {status: 503, body: Service Unavailable}}
 drive:
   - connect
+  # Or a client that lists the tools after its first call would meet the fault there.
+  - {list: tools}
   - {call: echo, arguments: {text: before}}
   - {call: echo, arguments: {text: meanwhile}, expect: either}
   - pause: 1s

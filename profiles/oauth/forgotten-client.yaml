@@ -11,6 +11,8 @@ rules:
     do: [answer, forget_clients]
 drive:
   - connect
+  # Or a client that lists the tools after its first call would meet the fault there.
+  - {list: tools}
   - {call: echo, arguments: {text: before}}
   - {call: echo, arguments: {text: after}, has: after}
 variants:
@@ -26,6 +28,7 @@ variants:
         do: {reply: {error: invalid_grant}}
     drive:
       - connect
+      - {list: tools}
       - {call: echo, arguments: {text: before}}
       - {call: echo, arguments: {text: forgotten}, expect: either}
       - {call: echo, arguments: {text: after}, has: after}

@@ -17,6 +17,8 @@ rules:
       - wait: ${delay}
 drive:
   - connect
+  # Or a client that lists the tools after its first call would meet the fault there.
+  - {list: tools}
   - {call: echo, arguments: {text: before}}
   - together:
       - {call: echo, arguments: {text: one}, has: one}
