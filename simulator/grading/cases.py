@@ -85,7 +85,7 @@ async def play_on(
         witness.share_first_session()
 
     def is_provoked() -> bool:
-        return profile.about.legal is not True or bool(server.engine.rulebook.fired)
+        return profile.about.legal is not True or bool(server.engine.rulebook.fired) or witness.has_demanded_scope()
 
     def find_flaw(kind: str, name: str) -> str | None:
         return flaw_in_sent_definition(server.engine.journal.entries(), kind, name)

@@ -42,6 +42,13 @@ class Witness:
     def note_ended(self, number: int, verb: str, outcome: str) -> None:
         self._server.engine.journal.write(DriveAction(event="ended", number=number, action=verb, outcome=outcome))
 
+    def has_demanded_scope(self) -> bool:
+        """Return whether a request got `insufficient_scope`, on which the spec lets a client give up."""
+        engine = self._server.engine
+        return self._server.profile.auth is not None and any(
+            entry.get("token_state") == "insufficient_scope" for entry in engine.journal.entries()
+        )
+
     def served(self, number: int, names: Sequence[str]) -> Served:
         """Return what was sent for that action. `names` are those that it expects a list to have or to lack."""
         index = JournalIndex(self._server.engine.journal.entries())

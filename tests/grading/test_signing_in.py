@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from simulator.catalogue.loading import load_for_drive
-from simulator.grading import DriverError, DriverProcess, play_case
+from simulator.grading import DriverError, DriverProcess, InProcessDriver, play_case
+from simulator.host.driver import ReferenceDriver
 
 DOCUMENT = "https://app.example/client.json"
 # It reports each `connect` that it was given as that action's error.
@@ -62,3 +63,17 @@ def test_a_driver_may_decline_one_way_of_signing_in():
 def test_a_misspelt_claim_is_refused():
     with pytest.raises(DriverError, match="a `signs_in` other than true or false"):
         play('{"signs_in": "yes"}', {})
+
+
+class GivesUpOnCalls(ReferenceDriver):
+    async def perform(self, action, emit):
+        report = await super().perform(action, emit)
+        return {"outcome": "error"} if action["action"] == "call" else report
+
+
+@pytest.mark.parametrize(("scopes", "status"), [([], "fail"), (["orders:write"], "warn")])
+def test_an_error_after_a_demand_for_more_scope_only_warns(scopes, status):
+    profile = {"legal": True, "auth": {}, "tools": {"echo": {"scopes": scopes}}}
+    profile["drive"] = ["connect", {"call": "echo", "arguments": {"text": "hi"}}]
+    case = asyncio.run(play_case(load_for_drive(profile), "http", InProcessDriver(GivesUpOnCalls()), timeout=30))
+    assert case.status == status
