@@ -59,7 +59,8 @@ def _row(entry: Entry) -> Row | None:
     is_opening = type(entry) is Start or (isinstance(entry, StreamEvent) and entry.event == "opened")
     if description.is_routine or isinstance(entry, DriveAction) or (is_opening and not is_fault):
         return None
-    if isinstance(entry, Sent) and entry.method == "server/discover" and description.is_error and not is_fault:
+    answers_probe = isinstance(entry, Sent) and entry.method == "server/discover" and entry.status not in (401, 403)
+    if answers_probe and description.is_error and not is_fault:
         # This refusal is how an older server is recognised. It must not look like the failure.
         return Row(entry.time, description.mark, Label(detail="refused, so this server wants initialize"), "dim")
     return Row(entry.time, description.mark, description.label, description.style, is_fault)

@@ -70,6 +70,11 @@ def test_the_default_demo_shows_the_fault_both_reactions_and_the_lesson():
     assert "\x1b" not in ended.stdout
 
 
+def test_a_demand_to_sign_in_is_not_shown_as_an_older_server():
+    shown = demo("refresh-race").stdout
+    assert "HTTP 401 #1" in shown and "wants initialize" not in shown
+
+
 @pytest.mark.usefixtures("unloaded_clock")
 async def test_each_main_failure_trips_the_naive_client_alone():
     for naive, careful in await asyncio.gather(*(play_demo(load_for_drive(name), "http") for name in MAIN)):

@@ -8,8 +8,8 @@ import time
 import httpx
 import pytest
 
-from simulator.host import DeadlineExceeded, FileStore, MemoryStore, SignInFailed, TransportError
-from tests.host.bench import HANDSHAKE, PATIENT, STATELESS, echo, hurried, order, requests, rule, seen
+from simulator.host import DeadlineExceeded, FileStore, MemoryStore, OAuth, SignInFailed, TransportError
+from tests.host.bench import HANDSHAKE, PATIENT, STATELESS, client_of, echo, hurried, order, requests, rule, seen
 from tests.host.signing_in import (
     REFRESH,
     asked,
@@ -48,6 +48,14 @@ async def test_it_signs_in_refreshes_once_for_all_and_steps_up_in_one_session(tr
         await asyncio.gather(order(client), client.call("list_customers"))
         await asyncio.gather(order(client), client.call("list_customers"))
         assert (counts(server), server.executions("create_order"), client.session.generation) == ((3, 3, 4), 2, 1)
+
+
+async def test_the_configured_authority_is_trusted_for_signing_in_too():
+    with protected(server=HANDSHAKE | {"tls": "valid"}) as server:
+        async with client_of(server, oauth=OAuth(other_origins=()), ca_file=str(server.ca_file)) as client:
+            server.do("expire_tokens")
+            await echo(client)
+        assert server.url.startswith("https:") and counts(server) == (1, 1, 2)
 
 
 @pytest.mark.parametrize(("expires_in", "refreshes"), [(60, 1), ("60", 1), (0, 0), (None, 0), (True, 0), (-1, 0)])
