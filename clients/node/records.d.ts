@@ -127,6 +127,7 @@ export interface ReceivedEntry extends EntryFields {
   token_state?: "valid" | "not_needed" | "missing" | "unknown" | "lost" | "expired" | "revoked" | "other_issuer" | "other_audience" | "insufficient_scope";
   grant?: number;
   token_in_query?: boolean;
+  token_digest?: string;
   endpoint?: "resource_metadata" | "server_metadata" | "register" | "authorize" | "token" | "jwks" | "challenge" | "scope_challenge";
   query?: Record<string, any>;
   form?: Record<string, any>;
@@ -292,6 +293,7 @@ export interface SignInEntry extends EntryFields {
   grant?: number;
   scopes?: Array<string>;
   other_audience?: boolean;
+  token_digest?: string;
   error?: string;
   cause?: "malformed" | "limit" | "redirect_uri" | "redirect_port" | "pkce" | "scope" | "widened_scope" | "no_resource" | "wrong_resource" | "grant_type" | "unknown_client" | "lost_client" | "undeclared_document" | "auth_method" | "two_authentications" | "wrong_secret" | "unknown_grant" | "lost_grant" | "other_issuer" | "other_client" | "revoked" | "code_reused" | "code_expired" | "refresh_reused";
 }

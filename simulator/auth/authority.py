@@ -8,7 +8,7 @@ from simulator.auth.clients import TEST_CLIENT
 from simulator.auth.errors import OAuthError, malformed
 from simulator.auth.grants import AccessToken, Grants
 from simulator.auth.issuer import Issuer, Note, Visit, token_answer
-from simulator.auth.mint import Mint
+from simulator.auth.mint import Mint, token_digest
 from simulator.auth.requests import SignInRequest, SignInResponse
 from simulator.auth.token_check import TokenVerdict, bearer_token, scopes_needed
 from simulator.journal.entries import SignInEvent, TokenState
@@ -82,7 +82,13 @@ class Authority:
         granted = self.known_scopes if scopes is None else tuple(dict.fromkeys(scopes))
         grant = self._grants.new_grant(self.auth.issuer_path, TEST_CLIENT, granted)
         token = self._grants.new_token(grant, granted, self.auth.token_ttl, is_for_this_server=True)
-        event = SignInEvent(event="issued", client=TEST_CLIENT, grant=grant.number, scopes=list(granted))
+        event = SignInEvent(
+            event="issued",
+            client=TEST_CLIENT,
+            grant=grant.number,
+            scopes=list(granted),
+            token_digest=token_digest(token),
+        )
         return token_answer(token, granted, self.auth), event
 
     def serve(self, request: SignInRequest, note: Note) -> tuple[SignInResponse, str | None]:

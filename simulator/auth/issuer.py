@@ -10,7 +10,7 @@ from typing import Any
 from simulator.auth.clients import GRANT_TYPES, Client, Clients
 from simulator.auth.errors import OAuthError, malformed
 from simulator.auth.grants import CODE_LIFETIME, Code, Grant, Grants
-from simulator.auth.mint import Mint
+from simulator.auth.mint import Mint, token_digest
 from simulator.auth.requests import FORM, SignInRequest, SignInResponse, required, single
 from simulator.journal.entries import SignInEvent, SignInRefusalCause
 from simulator.profile.auth import Auth
@@ -102,7 +102,12 @@ class Issuer:
             if auth.refresh_tokens != "none" and "refresh_token" in client.grant_types:
                 grant.refreshes += auth.refresh_tokens == "rotate" or not grant.refreshes
                 answer["refresh_token"] = self._mint.secret("refresh", grant.number, grant.refreshes)
-        visit.note_event(event="issued", scopes=list(scopes), other_audience=not is_for_this_server or None)
+        visit.note_event(
+            event="issued",
+            scopes=list(scopes),
+            other_audience=not is_for_this_server or None,
+            token_digest=token_digest(token),
+        )
         return SignInResponse(200, answer)
 
     def note_refusal(self, visit: Visit, error: OAuthError) -> str | None:

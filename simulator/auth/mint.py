@@ -1,11 +1,17 @@
 """Makes codes, tokens and secrets from the seed. Each carries its own proof, so a forgotten one is still recognised."""
 
+import hashlib
 import re
 
 from simulator.keyed import Keyed
 from simulator.protocol.oauth import SECRET_PREFIX
 
 _SHAPE = re.compile(rf"{SECRET_PREFIX}[a-z]+_((?:[0-9]{{1,18}}_){{1,2}})[0-9a-f]{{32}}")
+
+
+def token_digest(token: str) -> str | None:
+    """Return a short digest of a token of any simulated server. None for other text, which may be a real secret."""
+    return hashlib.sha256(token.encode()).hexdigest()[:12] if _SHAPE.fullmatch(token) else None
 
 
 class Mint:

@@ -34,10 +34,12 @@ from simulator.checks import (
     subscriptions,
 )
 from simulator.checks.siblings import Siblings
+from simulator.checks.sign_in import SIGN_IN_CHECKS
 from simulator.checks.timing import timing_figures
 from simulator.journal.index import JournalIndex
 from simulator.protocol.jsonrpc import Json
 
+# Those that every server gets.
 CHECKS = (
     handshake.waits_for_initialize,
     handshake.sends_initialized,
@@ -78,6 +80,7 @@ CHECKS = (
     invalid_tools.drops_invalid_tools,
     certificates.verifies_certificates,
 )
+EVERY_CHECK = (*CHECKS, *SIGN_IN_CHECKS)
 
 
 class Assessment(NamedTuple):
@@ -87,7 +90,7 @@ class Assessment(NamedTuple):
 
 
 def judge(entries: Iterable[Json], siblings: Sequence[Iterable[Json]] = ()) -> list[Json]:
-    """Return one verdict for each check. `siblings` are the journals of other servers that the same host used."""
+    """Return a verdict for each check that applies. `siblings` are the journals of the same host's other servers."""
     index, *others = indexes = [JournalIndex(each) for each in (entries, *siblings)]
     verdicts = _verdicts(index, Siblings(others))
     for each in indexes:
@@ -108,4 +111,4 @@ def assess(journals: Iterable[Iterable[Json]]) -> list[Assessment]:
 
 
 def _verdicts(index: JournalIndex, siblings: Siblings) -> list[Json]:
-    return [check.verdict(index, siblings) for check in CHECKS]
+    return [check.verdict(index, siblings) for check in (EVERY_CHECK if index.sign_ins.is_required else CHECKS)]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from simulator.checks.check import EVERY_REVISION, NO_REAL_CLOCK, Finding, check
 from simulator.checks.siblings import Siblings
-from simulator.journal.entries import Entry, ProcessEvent
-from simulator.journal.index import CROSSING_SECONDS, ExchangeRecord, JournalIndex, first_after
+from simulator.journal.entries import Entry, ProcessEvent, Sent
+from simulator.journal.index import CROSSING_SECONDS, ExchangeRecord, JournalIndex, SignInExchange, first_after
 
 # So many retries in a row, with less than so many seconds of waiting among them, are a hot loop.
 _HOT_LOOPS = ((4, 0.08), (9, 2.0))
@@ -23,7 +23,7 @@ _MOST_COMPARED = 32
 class _Attempt(NamedTuple):
     start: Entry
     failure: Entry | None
-    # None for a launch.
+    # None for a launch, and for a token request.
     exchange: ExchangeRecord | None = None
 
 
@@ -82,8 +82,9 @@ def _attempts_by_target(index: JournalIndex) -> Iterator[tuple[str, list[_Attemp
     for exchange in index.exchanges:
         if exchange.verb == "GET" and exchange.status == 200 and exchange.conversation in paced:
             continue
+        is_refused_get = exchange.verb == "GET" and (exchange.status == 400 or exchange.is_challenged)
         # With no id, each may be the last try of another session's stream.
-        if exchange.verb == "GET" and exchange.status == 400 and not exchange.conversation and len(index.sessions) > 1:
+        if is_refused_get and not exchange.conversation and len(index.sessions) > 1:
             continue
         # Signing in is the right answer to a challenge, and `limits-sign-ins` judges how often it is done.
         if exchange.is_challenged and (exchange.repeat or first_after(index.sign_ins.exchanges, exchange.seq)):
@@ -94,8 +95,27 @@ def _attempts_by_target(index: JournalIndex) -> Iterator[tuple[str, list[_Attemp
             alike[sender, exchange.fingerprint].append(exchange)
     for exchanges in alike.values():
         yield str(exchanges[0]), [_Attempt(each.entry, _retryable_failure(each), each) for each in exchanges]
+    for requests in _token_requests_by_secret(index):
+        yield str(requests[0]), [_Attempt(each.entry, _passing_failure(each)) for each in requests]
     launches = [pipe.events for pipe in index.pipes if "launched" in pipe.events]
     yield "the launch", [_Attempt(each["launched"], _early_crash(each)) for each in launches]
+
+
+def _token_requests_by_secret(index: JournalIndex) -> list[list[SignInExchange]]:
+    """Return the token requests that present each code or refresh token, and so are one user's tries."""
+    alike = defaultdict(list)
+    for request in index.sign_ins.by_endpoint["token"]:
+        if secret := request.text("refresh_token") or request.text("code"):
+            # What a drive orders anew is no retry.
+            alike[secret, index.drive.actions_begun(request.seq)].append(request)
+    return list(alike.values())
+
+
+def _passing_failure(request: SignInExchange) -> Entry | None:
+    """Return the entry at which a token request failed in a way that invites a retry, or None."""
+    if (status := request.status) is None:
+        return request.break_off if request.break_off and request.break_off.is_fault else None
+    return request.response if status >= 500 or status in _TRY_LATER_STATUSES else None
 
 
 def _retryable_failure(exchange: ExchangeRecord) -> Entry | None:
@@ -139,9 +159,10 @@ def _judge_retries(index: JournalIndex, what: str, run: list[_Attempt]) -> Itera
                 )
                 yield Finding("warn", message, [entry for attempt in run[start : start + 4] for entry in attempt])
                 return
-    waits = [
-        index.free_seconds(before.failure.time, after.start.time) for before, after in pairwise(run) if before.failure
-    ]
+    if run[0].exchange is not None:
+        # The time that a sign-in took between two tries is no wait of the client's choosing.
+        pairs = pairwise(run)
+        waits = [index.free_seconds(one.failure.time, other.start.time) for one, other in pairs if one.failure]
     if max(waits[1:]) >= min(_DELIBERATE_SECONDS, max(1.5 * waits[0], 0.05)):
         shown = ", ".join(f"{wait:.2f}s" for wait in waits[:6])
         yield Finding("pass", f"waited between tries of {what}: {shown}", evidence)
@@ -170,18 +191,26 @@ def honours_retry_after(index: JournalIndex, _: Siblings) -> Iterator[Finding]:
     for exchange in deferred:
         head = exchange.head
         assert head is not None
-        written = str(exchange.response_headers["retry-after"]).strip()
         others = alike[exchange.client, exchange.fingerprint]
         start = bisect_right(others, head.seq, key=lambda each: each.seq)
         later = others[start : start + _MOST_COMPARED]
         repeat = next((each for each in later if _is_own_repeat(index, each, exchange, head)), None)
-        if repeat is None:
-            yield Finding("not-observable", f"the client did not retry {exchange}", (exchange, head))
-        elif not index.is_timed:
-            yield Finding("not-observable", NO_REAL_CLOCK, (head, repeat))
-        elif not (written.isascii() and written.isdigit()):
-            yield Finding("not-observable", "only a Retry-After in seconds is judged", (head, repeat))
-        else:
-            waited = repeat.time - head.time
-            message = f"sent {exchange} again after {waited:.3f}s, where Retry-After asked for {written:.20}s"
-            yield Finding("warn" if is_too_soon(waited, float(written)) else "pass", message, (exchange, head, repeat))
+        yield _judge_wait(index, str(exchange), exchange.entry, head, repeat.entry if repeat else None)
+    for requests in _token_requests_by_secret(index):
+        for request in requests:
+            if request.response and (request.status or 0) >= 300 and "retry-after" in (request.response.headers or {}):
+                again = first_after(requests, request.response.seq)
+                yield _judge_wait(index, str(request), request.entry, request.response, again.entry if again else None)
+
+
+def _judge_wait(index: JournalIndex, what: str, request: Entry, head: Sent, repeat: Entry | None) -> Finding:
+    written = str((head.headers or {})["retry-after"]).strip()
+    if repeat is None:
+        return Finding("not-observable", f"the client did not retry {what}", (request, head))
+    if not index.is_timed:
+        return Finding("not-observable", NO_REAL_CLOCK, (head, repeat))
+    if not (written.isascii() and written.isdigit()):
+        return Finding("not-observable", "only a Retry-After in seconds is judged", (head, repeat))
+    waited = repeat.time - head.time
+    message = f"sent {what} again after {waited:.3f}s, where Retry-After asked for {written:.20}s"
+    return Finding("warn" if is_too_soon(waited, float(written)) else "pass", message, (request, head, repeat))

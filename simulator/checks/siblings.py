@@ -21,6 +21,11 @@ class Siblings:
             (index for index in self._issuers.get(session_id, ()) if index.server_name != asker.server_name), None
         )
 
+    def token_issuer(self, digest: str | None, asker: JournalIndex) -> JournalIndex | None:
+        """Return the other server that issued the access token with that digest."""
+        issuers = (index for index in self._indexes if digest in index.sign_ins.token_digests)
+        return next((index for index in issuers if index.server_name != asker.server_name), None)
+
     def alongside(
         self, conversation: ConversationRecord, asker: JournalIndex, time: float
     ) -> Iterator[tuple[JournalIndex, ConversationRecord]]:

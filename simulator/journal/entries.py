@@ -212,10 +212,12 @@ class Received(Entry, kind="received"):
     from_earlier_run: bool | None = None
     # True if it came over Streamable HTTP to a server that issues no session ids, so it needs none.
     sessionless: bool | None = None
-    # These three are there only on an MCP request to a server that has `auth`.
+    # These four are there only on an MCP request to a server that has `auth`.
     token_state: TokenState | None = None
     grant: int | None = None
     token_in_query: bool | None = None
+    # For a token that another simulated server may have issued: as in that one's `sign_in` entry.
+    token_digest: str | None = None
     # The rest are there only on a request to one of its sign-in addresses.
     endpoint: EndpointName | None = None
     query: Json | None = None
@@ -423,6 +425,8 @@ class SignInEvent(Entry, kind="sign_in"):
     scopes: list[str] | None = None
     # True for a token that this server will not take.
     other_audience: bool | None = None
+    # Identifies the access token across journals, as the numbers of redaction cannot.
+    token_digest: str | None = None
     error: str | None = None
     cause: SignInRefusalCause | None = None
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from simulator.checks import CHECKS
+from simulator.checks import EVERY_CHECK
 from simulator.reports.baseline_file import FIRST_CHECKS, SEVERITY, Findings, Recorded, write_baseline
 from simulator.reports.case import Case
 from simulator.reports.terminal import counted, escape_controls, paint
@@ -50,11 +50,11 @@ class Baseline:
 
     def _new_checks(self, case: Case) -> set[str]:
         recorded = self.cases.get(case.title)
-        return set() if recorded is None else {check.id for check in CHECKS} - recorded.checks
+        return set() if recorded is None else {check.id for check in EVERY_CHECK} - recorded.checks
 
     def update(self, cases: Iterable[Case]) -> int:
         """Record these cases where they can be, keep the others, write the file, and return how many were recorded."""
-        checks = frozenset(check.id for check in CHECKS)
+        checks = frozenset(check.id for check in EVERY_CHECK)
         fit = [case for case in cases if not _obstacle_to_recording(case)]
         self.cases |= {case.title: Recorded(_findings_of(case, with_ignored=True), checks) for case in fit}
         write_baseline(self.path, self.cases)

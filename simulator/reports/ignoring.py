@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from simulator.checks import CHECKS
+from simulator.checks import EVERY_CHECK
 from simulator.names import suggest
 from simulator.protocol.jsonrpc import Json
 from simulator.reports.case import Case
@@ -10,7 +10,7 @@ from simulator.reports.case import Case
 
 def require_check(name: str) -> str:
     """Return the name if it is a check's id. Otherwise raise ValueError, with the nearest id."""
-    known = [check.id for check in CHECKS]
+    known = [check.id for check in EVERY_CHECK]
     if name not in known:
         raise ValueError(f"there is no check `{name}`{suggest(name, known)}")
     return name

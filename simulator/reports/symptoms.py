@@ -35,6 +35,15 @@ CONSEQUENCES = {
     "keeps-sessions-apart": ("ok", "error"),
     "rechecks-queued-work": ("error",),
     "respects-capabilities": ("error",),
+    "refreshes-once": ("error",),
+    "limits-sign-ins": ("hang", "error"),
+    "discovers-authorization-server": ("error",),
+    "validates-metadata-issuer": ("ok",),
+    "keeps-issuers-apart": ("error",),
+    "sends-valid-token-requests": ("error",),
+    "sends-token": ("error", "silence"),
+    "sends-resource": ("error", "ok"),
+    "requests-challenged-scopes": ("error",),
 }
 _NOT_JUDGED = "This is no verdict on the client. Mend what the message names, and run it again."
 _HANG = "Give every request a deadline, the handshake included, and fail the call when it passes."

@@ -5,9 +5,10 @@ from urllib.parse import parse_qs, urlencode
 
 from simulator.auth.addresses import Addresses
 from simulator.auth.authority import Authority
+from simulator.auth.mint import token_digest
 from simulator.auth.redirects import with_parameters
 from simulator.auth.requests import FORM, SignInRequest
-from simulator.auth.token_check import TokenVerdict
+from simulator.auth.token_check import TokenVerdict, bearer_token
 from simulator.backend.interface import Reply
 from simulator.engine.context import Message
 from simulator.engine.engine import Engine
@@ -72,7 +73,8 @@ def check_token(authority: Authority, exchange: Exchange, head: HttpHead, now: i
         exchange.sign_in_endpoint = "challenge" if verdict.status == 401 else "scope_challenge"
     is_in_query = SECRET_PREFIX in head.query or "access_token" in parse_qs(head.query)
     grant = verdict.token and verdict.token.grant.number
-    return {"token_state": verdict.state, "grant": grant, "token_in_query": is_in_query or None}
+    digest = token_digest(bearer_token(head.headers) or "") if verdict.state == "unknown" else None
+    return {"token_state": verdict.state, "grant": grant, "token_in_query": is_in_query or None, "token_digest": digest}
 
 
 class _TokenGuard:
@@ -83,7 +85,7 @@ class _TokenGuard:
         self._arrival = arrival
         self.refusal_on_arrival: TokenVerdict | None = None
         segments = head.path.removesuffix("/messages").split("/")
-        server = segments[2] if segments[1] == "servers" else None
+        server = segments[2] if len(segments) > 2 and segments[1] == "servers" else None
         self.mcp_path = "/".join(["", *segments[3 if server else 1 :]])
         self.addresses = Addresses.of(head.scheme, head.headers.get("host", ""), server)
 

@@ -210,7 +210,7 @@ def test_signing_in_is_on_the_timeline_and_draws_no_complaint():
     app = SignIn(Bench("oauth"))
     app.bench.client().initialize()
     app.register(client_name="\x1b[31m")
-    app.client(app.tokens()).connect().call("echo", text="hi")
+    app.client(app.tokens(scope="mcp")).connect().call("echo", text="hi")
     timeline = plain_timeline(app.bench.journal())
     assert "POST /token grant_type=authorization_code" in timeline and "\x1b" not in timeline
     assert [each for each in judge(app.bench.journal()) if each["verdict"] in ("fail", "warn")] == []

@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from simulator.checks import CHECKS
+from simulator.checks import EVERY_CHECK
 from simulator.protocol.revisions import REVISIONS
 
 PAGE = Path(__file__).parents[2] / "docs" / "checks.md"
@@ -17,7 +17,7 @@ def _revisions(names):
 
 
 def _tables():
-    for group, checks in groupby(CHECKS, key=lambda check: check.group):
+    for group, checks in groupby(EVERY_CHECK, key=lambda check: check.group):
         yield from ("", f"### {group.capitalize()}", "", "| Check | A good client | Level | Revisions | Fix |")
         yield "|---|---|---|---|---|"
         for check in checks:

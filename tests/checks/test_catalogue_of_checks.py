@@ -1,7 +1,7 @@
 import re
 
 from simulator.catalogue.listing import catalogue_names
-from simulator.checks import CHECKS
+from simulator.checks import EVERY_CHECK
 from tests.checks import table
 
 # Users name these in ignore lists, baselines and scripts. One may be added, but none renamed or removed.
@@ -15,7 +15,7 @@ RELEASED = """
 
 
 def test_every_released_id_is_still_there_once():
-    ids = [check.id for check in CHECKS]
+    ids = [check.id for check in EVERY_CHECK]
     assert len(ids) == len(set(ids))
     assert set(RELEASED.split()) <= set(ids)
 
@@ -27,4 +27,4 @@ def test_the_docs_table_is_current():
 def test_the_docs_name_only_checks_that_exist():
     named = set(re.findall(r"`([a-z]+(?:-[a-z]+)+)`", table.PAGE.read_text(encoding="utf-8")))
     named -= set(catalogue_names())
-    assert named - {check.id for check in CHECKS} == {"not-exercised", "not-observable", "x-mcp-header"}
+    assert named - {check.id for check in EVERY_CHECK} == {"not-exercised", "not-observable", "sign-in", "x-mcp-header"}

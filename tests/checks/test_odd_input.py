@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simulator.checks import CHECKS
+from simulator.checks import CHECKS, EVERY_CHECK
 from simulator.protocol import stateless
 from simulator.protocol.methods import CAPABILITY
 from simulator.reports.case import Case
@@ -38,13 +38,17 @@ def test_any_value_in_any_message_is_judged_and_reported(scenario, edits):
     messages = [entry["message"] for entry in journals[0] if isinstance(entry.get("message"), dict)]
     for index, key, value in edits if messages else ():
         message = messages[index % len(messages)]
+        if "jsonrpc" not in message:
+            message[sorted(message)[index % len(message)]] = value
+            continue
         part = next((each for each in ("result", "error") if each in message), "params")
         if isinstance(message.setdefault(part, {}), dict):
             message[part][key] = value
         if part != "params" and index % 5 == 0:
             message[part] = value
     case = Case.of_siblings(journals)[0]
-    assert [each["check"] for each in case.verdicts] == [check.id for check in CHECKS]
+    checks = EVERY_CHECK if journals[0][0].get("has_auth") else CHECKS
+    assert [each["check"] for each in case.verdicts] == [check.id for check in checks]
     assert render_case(case).replace("\n", "").isprintable()
     assert len(ElementTree.fromstring(render_junit([case], "odd")).findall(".//testcase")) >= len(CHECKS)
     assert json.loads(render_json([case], "odd"))["cases"][0]["status"] == case.status

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulator.checks import CHECKS, assess, judge
+from simulator.checks import EVERY_CHECK, assess, judge
 from tests.checks.scenarios import every_scenario, journal_of
 from tests.harness.memory import PAIRINGS, STATELESS, Bench
 
@@ -55,7 +55,7 @@ def test_a_check_on_waiting_says_nothing_under_a_manual_clock(check):
             assert {each["check"]: each["verdict"] for each in judge(entries, siblings)}[check] == "not-observable"
 
 
-@pytest.mark.parametrize("check", CHECKS, ids=lambda each: each.id)
+@pytest.mark.parametrize("check", EVERY_CHECK, ids=lambda each: each.id)
 def test_every_check_has_a_client_that_passes_and_one_that_is_caught_at_its_level(check):
     earned = {each.verdict for each in SCENARIOS if each.check == check.id}
     assert {"pass", "fail" if check.level == "MUST" else "warn"} <= earned

@@ -7,6 +7,7 @@ from itertools import count
 from simulator.journal.entries import DriveAction
 from simulator.protocol.header_annotations import annotation_flaw
 from simulator.protocol.stateless import mirrored_arguments
+from tests.fairness.accounts import Account
 from tests.fairness.links import LINKS, Answer
 from tests.harness.memory import HANDSHAKE_REVISIONS, META, STATELESS
 
@@ -40,9 +41,9 @@ class Shape:
 
 
 class User:
-    def __init__(self, world, shape, connections, credential, defect=None):
+    def __init__(self, world, shape, connections, credential, habits, defect=None):
         self.world, self.shape, self.connections, self.credential = world, shape, connections, credential
-        self.defect = defect
+        self.defect, self.account = defect, Account(self, habits)
         self._kept, self._turns, self._action_numbers = {}, count(), count(1)
         self._is_opening = self._has_stopped = False
         self._subscribed = []

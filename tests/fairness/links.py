@@ -1,18 +1,22 @@
 """One session's, or one stateless client's, way to the server over each transport."""
 
 import json
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
 from tests.harness.memory import STATELESS
 
 TIMEOUT = 2000
+# How often a request is sent, with a sign-in after each try.
+TRIES = 3
 
 
 class Answer(NamedTuple):
     status: int | None = None
     response: dict | None = None
     is_timed_out: bool = False
+    wire: object = None
 
     @property
     def result(self):
@@ -55,7 +59,7 @@ class Link:
         is_timed_out = waits and not (yield from self.world.until(is_over, TIMEOUT))
         yield self.world.latency()
         self._finish(wire, hangs_up=waits)
-        return Answer(wire and wire.status, self._responses.pop(key, None), is_timed_out)
+        return Answer(wire and wire.status, self._responses.pop(key, None), is_timed_out, wire)
 
     def _keep_reading(self):
         while not self.is_closed:
@@ -118,13 +122,34 @@ class HttpLink(Link):
         self._client, self._path, self._connections = self.world.bench.client("http"), "/mcp", {}
         yield 0
 
+    def exchange(self, message, headers=None, *, waits=True):
+        yield from self.user.account.wait_for_sign_in()
+        for _ in range(4 * TRIES if self.user.defect == "signs in without end" else TRIES):
+            credential = self.user.credential
+            answer = yield from super().exchange(message, headers, waits=waits)
+            if not (yield from self.user.account.answer(answer.wire, credential)) or self.is_closed:
+                break
+            if self.user.account.habits.reconnects and "id" in message and self.session_id:
+                self.is_lost = True
+                break
+        return answer
+
+    def _get(self, send):
+        """Open an event stream, signing in if need be."""
+        for _ in range(TRIES):
+            credential = self.user.credential
+            wire = yield from send()
+            if not (yield from self.user.account.answer(wire, credential)) or self.is_closed:
+                break
+        return wire
+
     def listen(self):
         """Hold the session's event stream open, and come back to it once, no sooner than it asks."""
         last_id = None
         for _ in range(2):
             if not self.is_usable:
                 return
-            wire = yield from self._http("GET", {"last-event-id": last_id})
+            wire = yield from self._get(partial(self._http, "GET", {"last-event-id": last_id}))
             yield from self.world.until(lambda wire=wire: wire.ending or self.is_closed)
             events = [event for each in self._client.wires for event in each.events]
             last_id = next((event["id"] for event in reversed(wire.events) if "id" in event), None)
@@ -165,7 +190,9 @@ class HttpLink(Link):
     def close(self):
         self.is_closed = True
         if self.session_id:
-            yield from self._http("DELETE", {})
+            yield from self._http(
+                "DELETE", {"authorization": None} if self.user.defect == "deletes with no token" else {}
+            )
             yield self.world.latency()
         for wire in self._client.wires:
             _hang_up(wire)
@@ -179,11 +206,16 @@ class HttpLink(Link):
 
 class SseLink(HttpLink):
     def open(self):
-        self._client, self._connections = self.world.bench.client("sse"), {}
-        events = self._watch(self._client.events)
+        self._connections = {}
+        events = self._watch((yield from self._get(self._connect)))
         endpoint = yield from self.world.until(lambda: _endpoint(events) or events.ending, TIMEOUT)
         self._path = _endpoint(events)
         self.is_lost = endpoint is None or self._path is None
+
+    def _connect(self):
+        self._client = self.world.bench.client("sse", headers={"authorization": self.user.credential})
+        yield from ()
+        return self._client.events
 
     def _has_ended(self, wire, *, expects_response):
         self.is_lost |= self._client.events.ending is not None

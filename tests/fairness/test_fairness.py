@@ -13,8 +13,10 @@ import pytest
 from simulator.catalogue.listing import catalogue_names
 from simulator.catalogue.loading import load_for_drive
 from simulator.checks import judge
+from simulator.checks.sign_in import SIGN_IN_CHECKS
 from simulator.reports.timeline import plain_timeline
 from tests.checks.scenarios import journal_of
+from tests.fairness.accounts import draw_habits
 from tests.fairness.clients import Shape, User
 from tests.fairness.world import ConnectionPool, World
 from tests.harness.memory import LATEST, STATELESS
@@ -26,6 +28,7 @@ _DELICATE = ("session-expiry", "session-ends-mid-call", "narrowed-capabilities:f
 HTTP, NEWEST = {"transport": "http"}, {"revision": LATEST}
 # One that keeps its session, and rests long enough for the wire to show what it had read.
 STEADY = {"sessions": "one", "concurrency": 1, "rest": 600}
+ALONE = STEADY | {"users": 1, "is_driven": True}
 # Each defect, the check that is to object, a profile that brings it out, and what the client's shape must have.
 DEFECTS = {
     "leaves out the session id": ("sends-session-id", "healthy", HTTP | NEWEST | {"users": 1, "sessions": "one"}),
@@ -40,7 +43,29 @@ DEFECTS = {
     "drops the id after a 404": ("reinitializes-after-expiry", "session-expiry", HTTP | NEWEST | STEADY | {"users": 1}),
     "mirrors no argument": ("mirrors-headers", "header-parameter", STEADY | {"has_credentials": True}),
     "repeats an order": ("no-duplicate-execution", "lost-reply", HTTP | NEWEST | STEADY | {"users": 1}),
+    "deletes with no token": ("sends-token", "oauth", HTTP | NEWEST | ALONE),
+    "ignores the challenge": ("discovers-authorization-server", "hidden-resource-metadata", HTTP | NEWEST | ALONE),
+    "tries only one address": ("discovers-authorization-server", "openid-discovery", HTTP | NEWEST | ALONE),
+    "trusts any issuer": ("validates-metadata-issuer", "issuer-mismatch:other-host", NEWEST),
+    "gives no application type": ("registers-properly", "oauth", HTTP | {"revision": STATELESS} | ALONE),
+    "redirects to plain HTTP": ("uses-safe-redirects", "oauth", NEWEST | ALONE),
+    "uses a plain challenge": ("uses-pkce", "oauth", NEWEST | ALONE),
+    "sends no state": ("checks-state", "oauth", NEWEST),
+    "ignores iss": ("validates-response-issuer", "wrong-iss", NEWEST),
+    "refreshes with no resource": ("sends-resource", "early-token-expiry", NEWEST | ALONE),
+    "drops the old scopes": ("requests-challenged-scopes", "incremental-scopes", NEWEST | ALONE),
+    "ignores its secret": ("sends-valid-token-requests", "confidential-registration", NEWEST | ALONE),
+    "refreshes for each request": ("refreshes-once", "refresh-race", NEWEST | ALONE),
+    "keeps its client id": ("keeps-issuers-apart", "moved-issuer", NEWEST | ALONE),
+    "signs in without end": ("limits-sign-ins", "step-up:never-enough", HTTP | NEWEST | ALONE),
 }
+# The failures that are also played behind a sign-in, while tokens end at random.
+_BEHIND_A_SIGN_IN = (
+    *_DELICATE,
+    *("healthy", "lost-reply", "server-pings", "slow-initialize", "refused-probe", "paged-tools"),
+    *("input-required", "unprefixed-endpoint"),
+)
+_SIGN_IN_IDS = {check.id for check in SIGN_IN_CHECKS}
 
 _profile = cache(load_for_drive)
 
@@ -75,31 +100,54 @@ def draw_shape(random, profile, **fixed):
     return replace(shape, is_driven=shape.is_driven and shape.users == 1)
 
 
-def play(name, seed, defect=None, **fixed):
+def play(name, seed, defect=None, *, is_guarded=False, **fixed):
     """Return the accusations against a generated client, and what shows the run. Only its first user has the defect."""
     profile, random = _profile(name), Random(f"{name} {seed}")
     shape = draw_shape(random, profile, **fixed)
-    world = World(name, profile.drive.params, random, over_http=shape.transport != "stdio")
+    slow = {"when": {"endpoint": "token"}, "do": {"wait": ("0s", "100ms", "1500ms")[seed % 3]}}
+    written = {"extends": ["oauth", name], "rules": [slow]} if is_guarded else name
+    world = World(written, profile.drive.params, random, over_http=shape.transport != "stdio")
+    habits = draw_habits(Random(f"habits {name} {seed}"), is_plain=defect is not None)
     pools = [
         ConnectionPool(world, size=shape.connections, drops_after_error=shape.drops_connection_after_error)
         for _ in range(shape.users)
     ]
     users = [
         User(
-            world, shape, pools[0 if shape.shares_connections else n], f"Bearer {n}" if shape.has_credentials else None
+            world,
+            shape,
+            pools[0 if shape.shares_connections else n],
+            f"Bearer {n}" if shape.has_credentials else None,
+            habits,
         )
         for n in range(shape.users)
     ]
     users[0].defect = defect
+    if is_guarded:
+        world.start(_end_tokens(world))
     world.run(world.together(user.play(profile.drive.actions) for user in users))
     entries = journal_of(world.bench)
     accusations = [each for each in judge(entries) if each["verdict"] in ("fail", "warn")]
 
     def show():
         found = [f"{each['verdict']} {each['check']}: {each['message']} {each['evidence']}" for each in accusations]
-        return "\n".join([f"play({name!r}, {seed})", str(shape), *found, plain_timeline(entries[:400])])
+        return "\n".join(
+            [
+                f"play({name!r}, {seed}, is_guarded={is_guarded})",
+                str(shape),
+                str(habits),
+                *found,
+                plain_timeline(entries[:400]),
+            ]
+        )
 
     return {each["check"]: each["verdict"] for each in accusations}, show
+
+
+def _end_tokens(world):
+    for _ in range(6):
+        yield world.random.randint(0, 1500)
+        world.bench.do(world.random.choice(["expire_tokens", "expire_tokens", "revoke_grants"]))
 
 
 @pytest.mark.parametrize("name", catalogue_names())
@@ -107,6 +155,16 @@ def test_a_legal_client_never_fails(name):
     for seed in seeds(12 if name in _DELICATE else 1):
         accusations, show = play(name, seed)
         assert "fail" not in accusations.values(), show()
+        assert _SIGN_IN_IDS.isdisjoint(accusations), show()
+
+
+@pytest.mark.parametrize("name", catalogue_names() if _LONGER else _BEHIND_A_SIGN_IN)
+def test_a_legal_client_never_fails_behind_a_sign_in(name):
+    for seed in seeds(4):
+        if transports := sorted(_profile(name).transports - {"stdio"}):
+            accusations, show = play(name, seed, is_guarded=True, transport=Random(seed).choice(transports))
+            assert "fail" not in accusations.values(), show()
+            assert _SIGN_IN_IDS.isdisjoint(accusations), show()
 
 
 @pytest.mark.parametrize("defect", DEFECTS)

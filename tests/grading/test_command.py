@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
-from simulator.checks import CHECKS
+from simulator.checks import EVERY_CHECK
 from simulator.cli import main
 from tests.harness.processes import COMMAND, PATIENCE
 
@@ -302,7 +302,7 @@ def test_a_baseline_grows_case_by_case(capsys):
     assert grade(*profile("ok"), "--baseline", "known.json", "--update-baseline") == 0
     assert json.loads(Path("known.json").read_text()) == {
         "format": 1,
-        "checks": sorted(check.id for check in CHECKS),
+        "checks": sorted(check.id for check in EVERY_CHECK),
         "cases": {"error.json on http": {"action: call error": "warn"}, "ok.json on http": {}},
     }
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from simulator.checks import CHECKS
+from simulator.checks import EVERY_CHECK
 from simulator.reports.baseline import Baseline, render_comparison
 from simulator.reports.baseline_file import FIRST_CHECKS, read_baseline
 from simulator.reports.case import Case
@@ -17,7 +17,7 @@ NEW = "a-new-check"
 
 @pytest.fixture(autouse=True)
 def with_a_new_check(monkeypatch):
-    monkeypatch.setattr("simulator.reports.baseline.CHECKS", (*CHECKS, replace(CHECKS[0], id=NEW)))
+    monkeypatch.setattr("simulator.reports.baseline.EVERY_CHECK", (*EVERY_CHECK, replace(EVERY_CHECK[0], id=NEW)))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """One flaw is one cause, and two flaws are never taken for one."""
 
-from simulator.checks import CHECKS
+from simulator.checks import EVERY_CHECK
 from simulator.grading.scorecard import render_causes, render_notes
 from simulator.reports.case import ActionOutcome, Case
 from simulator.reports.causes import find_causes
@@ -50,7 +50,7 @@ def test_the_same_error_in_another_profile_joins_the_cause_unless_its_check_pass
 
 
 def test_every_check_that_can_take_an_action_exists():
-    assert CONSEQUENCES.keys() <= {check.id for check in CHECKS}
+    assert CONSEQUENCES.keys() <= {check.id for check in EVERY_CHECK}
 
 
 def test_never_launching_a_dead_server_again_is_one_cause_in_any_profile():

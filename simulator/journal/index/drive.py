@@ -42,10 +42,12 @@ class DriveRecord:
         self._under_way: dict[int, ActionRecord] = {}
         self._by_request: dict[ExchangeRecord, ActionRecord] = {}
         self._connect_seqs: list[int] = []
+        self._begin_seqs: list[int] = []
 
     def note_action(self, entry: DriveAction) -> None:
         if entry.event == "began":
             self.actions[entry.number] = self._under_way[entry.number] = ActionRecord(entry)
+            self._begin_seqs.append(entry.seq)
             if entry.action == "connect":
                 self._connect_seqs.append(entry.seq)
         elif (action := self._under_way.pop(entry.number, None)) is not None:
@@ -69,6 +71,10 @@ class DriveRecord:
     def has_ordered_anew(self, request: ExchangeRecord, earlier: ExchangeRecord) -> bool:
         """Return whether the request is the drive's doing, so no repeat of the earlier one by the client's choice."""
         return self.action_of(request) not in (None, self.action_of(earlier))
+
+    def actions_begun(self, before: int) -> int:
+        """Return how many actions had begun before that entry."""
+        return bisect_left(self._begin_seqs, before)
 
     def has_reconnected(self, after: int, before: int) -> bool:
         """Return whether the drive put a new client in place of the old between those two entries."""

@@ -28,6 +28,8 @@ class SignIns:
         self.challenged: list[ExchangeRecord] = []
         # The requests to sign in that never reached the server.
         self.turned_away: list[TurnedAway] = []
+        # The digest of each access token that was issued.
+        self.token_digests: set[str] = set()
         self.time = SignInTime()
         self._drive = drive
         self._by_number: dict[int | None, SignInExchange] = {}
@@ -39,6 +41,8 @@ class SignIns:
 
     def take(self, entry: Entry) -> bool:
         """Take in the entry if it is part of an exchange with the authorization server, and return whether it is."""
+        if type(entry) is SignInEvent and entry.token_digest is not None:
+            self.token_digests.add(entry.token_digest)
         if type(entry) is Received and entry.endpoint is not None:
             self._add(entry)
         elif (exchange := self._by_number.get(entry.exchange)) is not None:

@@ -16,7 +16,7 @@ class Account:
 
     def __init__(self, bench, revision=LATEST):
         self.bench, self.sign_in = bench, SignIn(bench)
-        self.tokens = self.sign_in.tokens()
+        self.tokens = self.sign_in.tokens(scope="mcp")
         self.client = self.sign_in.client(self.tokens, revision=revision).connect()
 
     def refresh(self, taking="0s"):
@@ -31,7 +31,7 @@ def probes_before_signing_in(versions):
     bench = guarded(**({} if versions == "both" else {"server": {"versions": versions}}))
     prober = bench.client("http", STATELESS)
     prober.request("server/discover")
-    prober.headers |= bearer(tokens := SignIn(bench).tokens())
+    prober.headers |= bearer(tokens := SignIn(bench).tokens(scope="mcp"))
     prober.request("server/discover")
     SignIn(bench).client(tokens).connect().tool_names()
     return bench
