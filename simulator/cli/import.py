@@ -118,5 +118,6 @@ def _chosen(servers: list[tuple[str, ServerT]], wanted: str | None, secrets: Sec
         return fitting[0]
     names = [name for name, _ in servers[:_MOST_CHOICES_SHOWN]]
     shown = "; ".join(f"{n} for {name}" for n, name in enumerate(secrets.remover_for(names).cleaned(names), 1))
+    shown += f"; and so on up to {len(servers):,}" if len(servers) > len(names) else ""
     problem = f"has {len(fitting)} MCP servers" if fitting else "has no such MCP server"
     raise CaptureError(f"{problem}; choose with --server: {shown}")

@@ -6,11 +6,11 @@ With COMMAND it serves as `run` does, and fills in `{url}` and `{command}`. With
 import argparse
 import asyncio
 import os
-import re
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from simulator.api import SimulatorError
 from simulator.cli import serve
@@ -23,7 +23,7 @@ from simulator.cli.upstream_options import chosen_target
 from simulator.journal.entries import Start, UpstreamEvent
 from simulator.protocol.jsonrpc import Json
 from simulator.recording.capture import Capture, CaptureError
-from simulator.recording.convert import convert
+from simulator.recording.convert import convert, fit_to_show
 from simulator.recording.from_journal import capture_of_journals
 from simulator.recording.identity import lists_never_seen
 from simulator.recording.secrets import Secrets
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
         return _record(arguments, argv, target, secrets)
     except CaptureError as error:
         text = f"the {'upstream' if arguments.lists_only else 'recording'} {error}"
-        raise UsageError(secrets.remover_for(text).cleaned(text)) from None
+        raise UsageError(fit_to_show([text], secrets)[0]) from None
 
 
 def _secrets_of(target: Target, added_names: list[str]) -> Secrets:
@@ -72,28 +72,33 @@ def _secrets_of(target: Target, added_names: list[str]) -> Secrets:
     else:
         secrets.learn_from_server_url(target.url)
     for name, value in target.headers.items():
-        secrets.learn_from_header(name, value)
-        # Whatever its name, a long value that a user has to supply is likely a key.
-        if re.fullmatch(r"[\w=+~-]{16,}", value):
-            secrets.learn(value, f"the header {name}")
+        secrets.learn_from_supplied_header(name, value)
     return secrets
 
 
 def _record(arguments: argparse.Namespace, argv: list[str], target: Target, secrets: Secrets) -> int:
     recorder = _Recorder(secrets)
     status = _serve_during(arguments, argv, recorder) if argv else serve.run(arguments, recorder.watch)
-    with _signals_ignored():
-        capture = capture_of_journals([each.entries() for each in recorder.journals])
-    if not any(each.expects_reply for each in capture.requests):
-        hint = "; give the client {url} or {command}, or use --lists-only" if argv else ""
-        raise UsageError(f"no client sent a request, so nothing is written{hint}")
-    if not any(each.is_answered for each in capture.requests):
-        raise CaptureError(f"is empty, as the upstream answered nothing{_last_words(recorder.journals[-1])}")
-    if lists_never_seen(capture):
-        _add_other_lists(capture, target)
-    with _signals_ignored():
+    # No second Ctrl-C may lose the recording.
+    with _signals_handled_by(signal.SIG_IGN):
+        capture = _captured(recorder, has_command=bool(argv))
+        if lists_never_seen(capture):
+            _add_other_lists(capture, target)
         write_recording(arguments, convert(capture, secrets))
     return status
+
+
+def _captured(recorder: "_Recorder", *, has_command: bool) -> Capture:
+    capture = capture_of_journals([each.entries() for each in recorder.journals])
+    if not any(each.expects_reply for each in capture.requests):
+        hint = "; give the client {url} or {command}, or use --lists-only" if has_command else ""
+        raise UsageError(f"no client sent a request, so nothing is written{hint}")
+    if not any(each.is_answered for each in capture.requests):
+        if any(each.response.status == 401 for each in capture.requests):
+            hint = "if the upstream needs a token, give it --upstream-header 'Authorization: Bearer TOKEN'"
+            raise CaptureError(f"is empty, as no client signed in; {hint}")
+        raise CaptureError(f"is empty, as the upstream answered nothing{_last_words(recorder.journals[-1])}")
+    return capture
 
 
 def _last_words(journal: JournalSpool) -> str:
@@ -122,9 +127,10 @@ def _surveyed(target: Target, seconds: float) -> Capture:
 
 def _add_other_lists(capture: Capture, target: Target) -> None:
     """Ask the upstream for the lists that no client did. Whatever comes of that, the recording is kept."""
-    print("Asking the upstream for the lists that no client read. Ctrl-C skips this.", file=sys.stderr)
     try:
-        capture.other_lists = _surveyed(target, _LATE_SURVEY_SECONDS).other_lists
+        with _signals_handled_by(signal.default_int_handler):
+            print("Asking the upstream for the lists that no client read. Ctrl-C skips this.", file=sys.stderr)
+            capture.other_lists = _surveyed(target, _LATE_SURVEY_SECONDS).other_lists
     except (CaptureError, UsageError) as error:
         capture.notes.append(f"asked for its other lists, the upstream gave none: {error}")
     except KeyboardInterrupt:
@@ -132,9 +138,8 @@ def _add_other_lists(capture: Capture, target: Target) -> None:
 
 
 @contextmanager
-def _signals_ignored() -> Iterator[None]:
-    """Let no second Ctrl-C lose the recording."""
-    earlier = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+def _signals_handled_by(action: Callable[[int, FrameType | None], object] | signal.Handlers) -> Iterator[None]:
+    earlier = {number: signal.signal(number, action) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:

@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from simulator.cli.options import UsageError
@@ -39,19 +41,21 @@ def write_recording(arguments: argparse.Namespace, recording: Recording) -> None
     target = path.resolve()
     draft = target.with_name(f"{target.stem}.{os.getpid()}{target.suffix}")
     try:
-        with draft.open("x", encoding="utf-8", newline="\n") as file:
-            try:
-                file.write(recording.text)
-                file.flush()
-            except BaseException:
-                file.close()
-                draft.unlink()
-                raise
-        if target.exists() and not arguments.force:
-            raise UsageError(f"{path} has appeared meanwhile, so the profile is in {draft}")
-        draft.replace(target)
+        draft.touch(exist_ok=False)
+        try:
+            draft.write_text(recording.text, encoding="utf-8", newline="\n")
+            has_appeared = target.exists() and not arguments.force
+            if not has_appeared:
+                with suppress(OSError):
+                    shutil.copymode(target, draft)
+                draft.replace(target)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    if has_appeared:
+        raise UsageError(f"{path} has appeared meanwhile, so the profile is in {draft}")
     for line in _account(recording, path):
         print(escape_controls(line), file=sys.stderr)
 

@@ -89,4 +89,4 @@ def _refusal(request: Request) -> CaptureError:
     response = request.response
     said = as_object(as_object(response.reply).get("error")).get("message") or response.body or "no reply"
     status = f"HTTP {response.status}: " if response.is_refusal else ""
-    return CaptureError(f"failed at {request.method}: {status}{said!s:.300}")
+    return CaptureError(f"failed at {request.method}: {status}{said}")

@@ -79,6 +79,7 @@ class Request:
     revision: str | None = None
     # True if it was refused because the server had forgotten its session.
     is_session_lost: bool = False
+    has_credentials: bool = False
     # Its method, or failing that its HTTP verb.
     method: str = field(init=False)
     is_stateless: bool = field(init=False)
@@ -97,7 +98,7 @@ class Request:
 
     @property
     def label(self) -> str:
-        return self.method if self.name is None else f"{self.method} {self.name:.80}"
+        return self.method if self.name is None else f"{self.method} {self.name}"
 
     @property
     def expects_reply(self) -> bool:

@@ -1,5 +1,6 @@
 """Makes a profile of a capture: tidy it, remove its secrets, write it down, and check that by replaying the capture."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from simulator.journal.redaction import REDACTED_NUMBER
 from simulator.profile.located import ProfileError
 from simulator.profile.profile import Profile
 from simulator.profile.results import PLACEHOLDER
-from simulator.protocol.jsonrpc import Json
+from simulator.protocol.jsonrpc import Json, encode
 from simulator.recording.calls import gather_calls
 from simulator.recording.capture import LISTS, OPENING_METHODS, Capture, CaptureError, Request
 from simulator.recording.differences import Difference, add_corrections, difference
@@ -26,6 +27,9 @@ from simulator.recording.yaml_text import comment_text, profile_text
 
 _FILE_NAME = "recording.yaml"
 _MOST_SHOWN = 20
+_LONGEST_LINE = 600
+# Of the replies that are left out, only those with one of these are worth a search. There may be 100 MB of them.
+_CLUES = (b"token", b"secret", b"password", b"key")
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,17 @@ class Recording:
 
 def convert(capture: Capture, secrets: Secrets, *, lists_only: bool = False) -> Recording:
     """Raise CaptureError if there is nothing to write, or if a secret would be written."""
+    # Tidying takes the answers to questions out of a stateless call.
+    for request in capture.requests:
+        secrets.learn_from_data(request.params.get("inputResponses"))
+    captured = list(capture.requests)
     tidy(capture)
     if lists_only:
         _keep_only_lists(capture)
     _require_replies(capture)
-    for request in thin(capture):
-        secrets.learn_from_data(request.params.get("arguments"))
+    thin(capture)
+    kept = set(capture.requests)
+    _learn_from_left_out([each for each in captured if each not in kept], secrets)
     _remove_secrets(capture, secrets)
     document, rules = _first_draft(capture, lists_only=lists_only)
     text, differences = _check(document, rules, capture)
@@ -54,14 +63,28 @@ def convert(capture: Capture, secrets: Secrets, *, lists_only: bool = False) -> 
         text, differences = _check(document, rules, capture)
     notes = _at_most([*capture.notes, *_notes_on_gaps(capture, lists_only=lists_only)])
     different = _at_most(list(map(str, differences)))
-    remover = secrets.remover_for([notes, different])
-    notes, different = remover.cleaned(notes), remover.cleaned(different)
+    notes, different = fit_to_show(notes, secrets), fit_to_show(different, secrets)
     comments = [*(f"Note: {each}" for each in notes), *(f"Differs from the capture: {each}" for each in different)]
     text = comment_text(comments) + text
     if (source := secrets.source_of_one_in(text)) is not None:
         raise CaptureError(f"would leave a secret in the profile, from {source}, so nothing is written")
     replayed = sum(each.response.ending != "unknown" for each in capture.requests)
     return Recording(text, _whole(document, rules), notes, replayed, different, len(set(PLACEHOLDER.findall(text))))
+
+
+def fit_to_show(lines: list[str], secrets: Secrets) -> list[str]:
+    """Remove the secrets from lines for people, and only then shorten them: part of a secret would not be found."""
+    cleaned = secrets.remover_for(lines).cleaned(lines)
+    short = (re.sub(r"(?<!\S)(\S{80})\S{4,}", r"\1...", each) for each in cleaned)
+    return [each if len(each) <= _LONGEST_LINE else f"{each[:_LONGEST_LINE]}..." for each in short]
+
+
+def _learn_from_left_out(requests: list[Request], secrets: Secrets) -> None:
+    """A secret that only these name may have a copy in what is kept, or in a note."""
+    for request in requests:
+        secrets.learn_from_data({"arguments": request.params.get("arguments"), "uri": request.name})
+        if request.is_call and any(map(encode(request.response.reply).lower().__contains__, _CLUES)):
+            secrets.learn_from_data(request.response.reply)
 
 
 def _keep_only_lists(capture: Capture) -> None:
@@ -85,6 +108,7 @@ def _remove_secrets(capture: Capture, secrets: Secrets) -> None:
     """Hide what has a secret's name, and then every other copy of the values that were found that way."""
     requests = [*capture.requests, *capture.other_lists]
     parts = [secrets.learn_from_data(_wire_parts(each)) for each in requests]
+    secrets.learn_from_blobs(parts)
     remover = secrets.remover_for(parts)
     for request, part in zip(requests, parts, strict=True):
         response = request.response
@@ -162,14 +186,15 @@ def _loaded(text: str) -> Profile:
 
 
 def _notes_on_gaps(capture: Capture, *, lists_only: bool) -> list[str]:
+    requests = capture.requests
     notes = ["no call is recorded, so calls get made-up data"] if lists_only else []
     if unseen := lists_never_seen(capture):
         notes.append(f"the capture has no reply to {', '.join(unseen)}, so the profile lists only what was called")
     for what, times in capture.unprompted.items():
-        notes.append(
-            f"not expressed: {what:.80}, sent {'once' if times == 1 else f'{times:,} times'} outside a request"
-        )
-    if any(len(each.response.before) > MOST_MESSAGES_PER_REQUEST for each in capture.requests):
+        notes.append(f"not expressed: {what}, sent {'once' if times == 1 else f'{times:,} times'} outside a request")
+    if any(each.response.status in (401, 403) and "www-authenticate" in each.response.headers for each in requests):
+        notes.append("a challenge is replayed, but not its sign-in; add `-p oauth` for a client that signs in again")
+    if any(len(each.response.before) > MOST_MESSAGES_PER_REQUEST for each in requests):
         notes.append(f"not expressed: any message past the first {MOST_MESSAGES_PER_REQUEST} ahead of one reply")
     return notes
 

@@ -15,6 +15,7 @@ from simulator.journal.entries import (
     SessionEvent,
     StepEffect,
     StreamEvent,
+    TlsEvent,
     Truncated,
     TurnedAway,
     UpstreamEvent,
@@ -34,10 +35,11 @@ from simulator.recording.capture import (
 )
 
 # The fields that are read here, with their types, and those that a kind of entry cannot do without.
-_TEXTS = ("transport", "verb", "raw", "channel", "reason", "event")
+_TEXTS = ("transport", "verb", "raw", "channel", "reason", "event", "endpoint", "certificate")
 _NUMBERS = ("status", "session", "exchange", "batch", "process", "connection", "dropped")
 _TYPES = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_NUMBERS, int) | {"headers": dict, "settings": list}
 _NEEDED = {"sent": {"channel"}, "turned_away": {"verb", "headers", "reason"}, "truncated": {"dropped"}}
+_NEEDED |= {"tls": {"certificate"}}
 _NEEDED |= {"process": {"event", "process"}} | {kind: {"event"} for kind in ("session", "stream", "listener")}
 
 
@@ -81,11 +83,19 @@ class _Reader:
         self._batches: dict[int | None, list[Request]] = {}
         self._touched_by_rules: set[Request] = set()
         self._lost_sessions: set[Hashable] = set()
+        # By exchange, the endpoint of each request to sign in.
+        self._sign_ins: dict[int | None, str] = {}
 
     def take(self, entry: Entry) -> None:
         self._now = entry.time
         request = self._by_exchange.get(entry.exchange)
         match entry:
+            case Received() if entry.endpoint is not None:
+                self._sign_ins[entry.exchange] = entry.endpoint
+            case _ if entry.exchange in self._sign_ins and not (isinstance(entry, StepEffect) and entry.cut):
+                self._take_sign_in(entry)
+            case TlsEvent() if entry.certificate != "valid":
+                self._capture.notes.append(f"not expressed: the server's certificate {entry.flaw}")
             case Received() | TurnedAway():
                 self._add(entry)
             case Sent():
@@ -120,6 +130,14 @@ class _Reader:
         for request in list(self._open):
             self._give_up(request, HANG_SECONDS)
 
+    def _take_sign_in(self, entry: Entry) -> None:
+        endpoint = self._sign_ins[entry.exchange]
+        # A client finds metadata by trying addresses, so a 404 is usual.
+        if isinstance(entry, Sent) and (entry.status or 0) >= 400 and entry.status != 404:
+            self._capture.notes.append(f"not expressed: the sign-in got HTTP {entry.status} from `{endpoint}`")
+        elif isinstance(entry, RuleFired):
+            self._capture.notes.append(f"not expressed: what the rule {entry.rule} did to the sign-in")
+
     def _key(self, value: Hashable) -> Hashable:
         return None if value is None else (self._run, value)
 
@@ -136,6 +154,7 @@ class _Reader:
         message, verb = ({}, str(entry.verb)) if is_bare else (entry.message, "POST")
         request = Request(f"seq {entry.seq}", transport, message, Response(), verb, self._key(entry.session))
         request.revision = headers.get("mcp-protocol-version")
+        request.has_credentials = "authorization" in headers
         request.is_session_lost = request.session in self._lost_sessions
         self._capture.requests.append(request)
         if isinstance(entry, TurnedAway):
@@ -161,7 +180,9 @@ class _Reader:
             return
         payload = encode(entry.message) if entry.has_message else (entry.raw or "").encode(errors="replace")
         messages = bodies.messages_in([payload])
-        is_own = request is not None and (request.pipe is not None or entry.channel == "reply")
+        is_own = request is not None and (
+            request.pipe is not None or entry.channel == "reply" or request.method == "subscriptions/listen"
+        )
         if request is not None and entry.status is not None:
             self._take_head(entry, request, payload)
         elif request is not None and is_own and request in self._open and request.expects_reply:
@@ -170,6 +191,9 @@ class _Reader:
                 self._end([request], "whole")
         elif request is not None and entry.type == "response" and request.response.reply is None:
             self._take_late_reply(entry, request)
+        elif request is None and (entry.status or 0) >= 300:
+            if entry.is_fault and entry.status != 401:
+                self._capture.notes.append(f"not expressed: HTTP {entry.status} for a request outside any session")
         elif entry.type != "invalid" or entry.is_fault:
             for message in messages:
                 self._capture.count_unprompted(message)

@@ -1,23 +1,14 @@
-"""Reads the MCP traffic in a HAR file, as browsers, Playwright and proxies save it.
+"""Reads the MCP traffic in a HAR file, as browsers, Playwright and proxies save it."""
 
-Every field is optional here: the tools disagree about which they write, and people edit these files.
-"""
-
-import base64
-import zlib
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from simulator import limits
 from simulator.protocol.jsonrpc import Json, encode, flaw
-from simulator.protocol.methods import CAPABILITY
-from simulator.protocol.sse import Event
-from simulator.protocol.stateless import OWN_METHODS
 from simulator.recording import bodies
 from simulator.recording.capture import (
     HANG_SECONDS,
@@ -26,81 +17,13 @@ from simulator.recording.capture import (
     CaptureError,
     Request,
     Response,
-    as_list,
     as_object,
 )
+from simulator.recording.har_entry import SESSION_HEADER, VERSION_HEADER, HarEntry, read_har_entry
 from simulator.recording.secrets import Secrets
 
-_SESSION = "mcp-session-id"
-_VERSION = "mcp-protocol-version"
-_TELLING_METHODS = {*CAPABILITY, *OWN_METHODS, "notifications/initialized"}
-# How Chromium, Firefox and mitmproxy say that the client hung up.
-_CLIENT_GAVE_UP = ("err_aborted", "ns_binding_aborted", "client disconnected", "cancelled", "canceled")
-_LONGEST_SIGN_IN_BODY = 64 * 1024
-
-
-@dataclass(slots=True, eq=False)
-class HarEntry:
-    number: int
-    fields: Json
-    verb: str
-    url: str
-    headers: dict[str, str]
-    response_headers: dict[str, str]
-    # The JSON-RPC in the request's body.
-    messages: list[Json] = field(default_factory=list)
-    response: Json = field(init=False)
-    # None if no response came.
-    status: int | None = field(init=False)
-    is_stream: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.response = as_object(self.fields.get("response"))
-        status = str(self.response.get("status"))
-        self.status = int(status) if len(status) == 3 and status.isdecimal() and "200" <= status < "600" else None
-        media_type = self.response_headers.get("content-type") or as_object(self.response.get("content")).get(
-            "mimeType"
-        )
-        self.is_stream = str(media_type).lower().startswith("text/event-stream")
-
-    @property
-    def failure(self) -> str:
-        return str(self.response.get("_error") or self.response.get("_failureText") or self.fields.get("_error") or "")
-
-    @property
-    def has_client_given_up(self) -> bool:
-        return any(each in self.failure.lower() for each in _CLIENT_GAVE_UP)
-
-    @property
-    def seconds(self) -> float:
-        """How long the server took, without the time that the browser spent queueing and connecting."""
-        timings = as_object(self.fields.get("timings"))
-        waited = _positive(timings.get("wait")) + _positive(timings.get("receive"))
-        return (waited or _positive(self.fields.get("time"))) / 1000
-
-    @property
-    def shows_mcp(self) -> bool:
-        """Whether this is MCP, and not some other JSON-RPC such as a language server's."""
-        return (_SESSION in self.headers or _VERSION in self.headers) or any(
-            str(each.get("method")) in _TELLING_METHODS or "protocolVersion" in as_object(each.get("params"))
-            for each in self.messages
-        )
-
-    def body(self) -> bytes | None:
-        """Return the response's body, or None if it was not saved."""
-        content = as_object(self.response.get("content"))
-        saved = [as_object(each) for each in as_list(self.fields.get("_eventSourceMessages"))]
-        if not content.get("text") and saved and all(isinstance(each.get("data"), str) for each in saved):
-            return b"".join(map(_event_bytes, saved))
-        data = _content(content)
-        if not data and _positive(content.get("size")):
-            return None
-        if data and self.response_headers.get("content-encoding", "identity") != "identity":
-            return _decompressed(data)
-        return data
-
-    def events(self) -> list[Event]:
-        return bodies.events_in(self.body() or b"") if self.is_stream else []
+# How the tools say that a connection was made, and then lost.
+_LOST_CONNECTION = re.compile(r"(?i)reset|closed|empty_response|disconnected|interrupt")
 
 
 def read_har(log: Any, secrets: Secrets) -> dict[str, list[HarEntry]]:
@@ -108,86 +31,30 @@ def read_har(log: Any, secrets: Secrets) -> dict[str, list[HarEntry]]:
     written = as_object(log).get("entries")
     if not isinstance(written, list):
         raise CaptureError("is not a HAR file: its `log` has no `entries`")
-    entries = [_read_entry(number, as_object(each), secrets) for number, each in enumerate(written, 1)]
+    entries = [read_har_entry(number, as_object(each), secrets) for number, each in enumerate(written, 1)]
     with suppress(ValueError, TypeError, KeyError):
         entries = sorted(entries, key=lambda each: datetime.fromisoformat(each.fields["startedDateTime"]))
     # The POSTs of HTTP+SSE go to another URL than its stream, which is the one that users know.
     streams = {_address(url): _address(each.url) for each in entries if (url := _endpoint_named_by(each))}
     servers: dict[str, list[HarEntry]] = {}
     for entry in entries:
-        if entry.messages or entry.verb in ("GET", "DELETE"):
+        if entry.messages or entry.shows_mcp or entry.verb in ("GET", "DELETE"):
             servers.setdefault(streams.get(address := _address(entry.url), address), []).append(entry)
     found = {url: own for url, own in servers.items() if any(each.messages and each.shows_mcp for each in own)}
     if not found:
         raise CaptureError(_why_no_mcp(entries))
-    return found
+    # An authorization server has an address of its own, and nothing in a HAR says whose it is.
+    failed_sign_ins = [each for each in entries if each.is_token_request and each.status != 200]
+    return {url: own + failed_sign_ins for url, own in found.items()}
 
 
 def _why_no_mcp(entries: list[HarEntry]) -> str:
-    if any(each.verb == "POST" and each.shows_mcp for each in entries):
+    has_stream = any(each.verb == "GET" and each.is_stream for each in entries)
+    unread = [each for each in entries if each.verb == "POST" and not each.messages]
+    if any(each.shows_mcp or (has_stream and each.status == 202) for each in unread):
         return "has MCP requests, but not their bodies; save it again with content, or use `mcp-simulator record`"
     hint = "; MCP over WebSocket is not read" if any("_webSocketMessages" in each.fields for each in entries) else ""
     return f"has no MCP traffic among its {len(entries):,} requests{hint}"
-
-
-def _read_entry(number: int, fields: Json, secrets: Secrets) -> HarEntry:
-    request, response = as_object(fields.get("request")), as_object(fields.get("response"))
-    verb, url = str(request.get("method")).upper(), str(request.get("url"))
-    entry = HarEntry(number, fields, verb, url, _headers(request, secrets), _headers(response, secrets))
-    secrets.learn_from_url(url)
-    if verb != "POST":
-        return entry
-    data = _content(as_object(request.get("postData"))) or b""
-    if b"jsonrpc" in data:
-        value = bodies.parsed(data)
-        entry.messages = [each for each in as_list(value) or [value] if isinstance(each, dict) and "jsonrpc" in each]
-    if not entry.messages:
-        # It may be a sign-in, whose password or token a tool later repeats.
-        for body in (data, entry.body() or b""):
-            if len(body) <= _LONGEST_SIGN_IN_BODY:
-                secrets.learn_from_data(bodies.parsed(body))
-    return entry
-
-
-def _headers(message: Json, secrets: Secrets) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    for header in as_list(message.get("headers")):
-        if isinstance(header, dict):
-            name, value = str(header.get("name")).lower(), str(header.get("value"))
-            headers[name] = f"{headers[name]}, {value}" if name in headers and headers[name] != value else value
-            secrets.learn_from_header(name, value)
-    for cookie in map(as_object, as_list(message.get("cookies"))):
-        secrets.learn_from_header("cookie", f"{cookie.get('name')}={cookie.get('value')}")
-    return headers
-
-
-def _content(content: Json) -> bytes | None:
-    if not isinstance(text := content.get("text"), str):
-        return None
-    if content.get("encoding") != "base64":
-        return text.encode(errors="replace")
-    try:
-        return base64.b64decode(text + "==")
-    except ValueError:
-        return None
-
-
-def _decompressed(data: bytes) -> bytes | None:
-    """Return a body that came compressed, or None if it cannot be read. Most tools have already decompressed it."""
-    with suppress(zlib.error):
-        return zlib.decompressobj(wbits=32 + zlib.MAX_WBITS).decompress(data, limits.UPSTREAM_MESSAGE_BYTES)
-    with suppress(UnicodeDecodeError):
-        return data.decode().encode()
-    return None
-
-
-def _event_bytes(saved: Json) -> bytes:
-    lines = [f"event: {saved.get('eventName') or 'message'}", *(f"data: {line}" for line in saved["data"].split("\n"))]
-    return "\n".join([*lines, "\n"]).encode(errors="replace")
-
-
-def _positive(value: Any) -> float:
-    return value if isinstance(value, int | float) and 0 < value < 1e12 else 0
 
 
 @lru_cache(maxsize=256)
@@ -237,9 +104,11 @@ class _Reader:
                 self._read_stream(entry)
 
     def _requests(self, entry: HarEntry) -> Iterator[Request]:
-        place, session = f"entry {entry.number}", entry.headers.get(_SESSION)
+        place, session = f"entry {entry.number}", entry.headers.get(SESSION_HEADER)
+        if gap := _gap(entry):
+            self.capture.notes.append(f"not expressed: {gap} ({place})")
         if not entry.messages:
-            if session is not None and "last-event-id" not in entry.headers:
+            if session is not None and entry.verb in ("GET", "DELETE") and "last-event-id" not in entry.headers:
                 yield Request(place, "http", {}, _bare_response(entry), entry.verb, session)
             return
         pipe = connection if (connection := _connection(entry.url)) in self._endpoints else None
@@ -251,9 +120,10 @@ class _Reader:
                 continue
             response = self._response(entry, message, is_legacy=pipe is not None)
             if message["method"] == "initialize":
-                session = entry.response_headers.get(_SESSION)
-            transport, revision = "sse" if pipe else "http", entry.headers.get(_VERSION)
+                session = entry.response_headers.get(SESSION_HEADER)
+            transport, revision = "sse" if pipe else "http", entry.headers.get(VERSION_HEADER)
             request = Request(place, transport, message, response, "POST", pipe or session, pipe, revision)
+            request.has_credentials = "authorization" in entry.headers
             if request.expects_reply and response.reply is None and not response.is_refusal:
                 self._awaited[request.session, encode(message["id"])] = request
             yield request
@@ -277,7 +147,7 @@ class _Reader:
 
     def _read_stream(self, entry: HarEntry) -> None:
         endpoint = _endpoint_named_by(entry)
-        owner = _connection(endpoint) if endpoint else entry.headers.get(_SESSION)
+        owner = _connection(endpoint) if endpoint else entry.headers.get(SESSION_HEADER)
         for message in bodies.stream_messages(entry.events()):
             key = (owner, encode(message.get("id"))) if isinstance(message, dict) and bodies.is_reply(message) else None
             if key is None or (request := self._awaited.pop(key, None)) is None:
@@ -289,8 +159,29 @@ class _Reader:
             response.status = 200 if response.status else None
 
 
+def _gap(entry: HarEntry) -> str | None:
+    """Return what went wrong here that no rule will say."""
+    outcome = f"HTTP {entry.status}" if entry.status else entry.failure or "no response"
+    has_broken = bool(entry.failure) and not entry.has_client_given_up
+    if entry.is_token_request:
+        return f"a request for a token got {outcome}"
+    if entry.verb == "POST" and not entry.messages:
+        return "a request whose body was not saved, or is not JSON-RPC"
+    if entry.messages and entry.is_untimed_hang:
+        return "how long the client waited before it left, so that request never gets a reply"
+    if entry.messages and has_broken and entry.status is None and not _LOST_CONNECTION.search(entry.failure):
+        return f"{entry.failure}, for which a lost connection stands in"
+    opens_stream = entry.verb == "GET" and "text/event-stream" in entry.headers.get("accept", "")
+    is_refused = entry.status in (403, 429) or (entry.status or 0) >= 500
+    if opens_stream and SESSION_HEADER not in entry.headers and (has_broken or is_refused):
+        return f"an event stream with no session got {entry.failure if has_broken else outcome}"
+    return None
+
+
 def _explain_missing_reply(entry: HarEntry, response: Response, body: bytes | None) -> None:
-    if entry.has_client_given_up:
+    if entry.is_untimed_hang:
+        response.ending = "silent"
+    elif entry.has_client_given_up:
         # A browser often keeps no body of a stream that the client closed, even after reading its reply.
         is_hang = response.seconds >= SLOW_SECONDS and (entry.status is None or bool(body))
         response.ending, response.body = "silent" if is_hang else "unknown", None

@@ -1,19 +1,16 @@
 """Learns secrets where they are named, and removes them by value wherever else they turn up, encoded or not."""
 
 import base64
-import html
-import json
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import parse_qsl, unquote
 
-from simulator import limits
 from simulator.journal.redaction import REDACTED_NUMBER, Redactor
 from simulator.profile.results import PLACEHOLDER
+from simulator.recording.encodings import Finder, packed_like, unpacked
 
 # A value that could be an ordinary word or number is hidden only where it is named. Elsewhere it would wreck the text.
 _TOO_COMMON = re.compile(r".{0,3}|[0-9]{1,5}|[A-Z]?[a-z]{1,7}|(?i:password|undefined|required|optional|disabled)", re.S)
@@ -22,7 +19,12 @@ _SHORTEST_INSIDE_WORDS = 8
 _SHORTEST_UNNAMED_COOKIE = 16
 _KEY_IN_PATH = re.compile(r"(?=[^/]*[0-9])(?=[^/]*[A-Za-z])[\w=~-]{24,}")
 _BASE64_KEYS = ("blob", "data")
-_FEW_SECRETS = 20
+# Secret in a sign-in or a URL, though ordinary names anywhere else.
+_GRANT_NAME = re.compile(r"(?i)(device_)?code|assertion|id_token_hint|samlresponse|ticket|session_?id")
+_SIGN_IN_NAMES = frozenset({"grant_type", "state", "iss", "user_code"})
+# What a machine made, as a word or a label is not.
+_OPAQUE = re.compile(r"(?=\S*[0-9])\S{16,}")
+_ORDINARY_HEADERS = ("accept", "content-", "host", "mcp-", "origin", "referer", "user-agent")
 
 
 class Secrets:
@@ -51,7 +53,9 @@ class Secrets:
             return
         self._seen.add((name, value))
         if name in ("cookie", "set-cookie"):
-            for cookie in value.split(";")[: 1 if name == "set-cookie" else None]:
+            # Firefox writes all of a response's cookies in one header, a line each.
+            cookies = value.split(";") if name == "cookie" else [line.split(";")[0] for line in value.splitlines()]
+            for cookie in cookies:
                 key, _, text = cookie.strip().partition("=")
                 if len(text) >= _SHORTEST_UNNAMED_COOKIE or re.search("(?i)sess|sid", key) or self._is_secret(key):
                     self.learn(text.strip('"'), "a cookie")
@@ -60,10 +64,44 @@ class Secrets:
         elif name in ("location", "referer"):
             self.learn_from_url(value)
 
+    def learn_from_supplied_header(self, name: str, value: str) -> None:
+        """Whatever its name, a long value that a user has to supply is likely a key."""
+        self.learn_from_header(name, value)
+        last_word = value.rpartition(" ")[2]
+        if not name.startswith(_ORDINARY_HEADERS) and (
+            _OPAQUE.fullmatch(last_word) or re.fullmatch(r"[\w=+~-]{16,}", last_word)
+        ):
+            self.learn(last_word, f"the header {name:.60}")
+
     def learn_from_url(self, url: str) -> None:
         if ("", url) not in self._seen and ("?" in url or "@" in url or "#" in url) and not url.startswith("data:"):
             self._seen.add(("", url))
             self.learn_from_data(url, "a URL")
+            for query in re.split("[?#]", url)[1:]:
+                self.learn_from_form(dict(parse_qsl(query)), "a URL")
+
+    def learn_from_form(self, fields: Mapping[str, Any], source: str = "a sign-in") -> None:
+        """Learn from the fields of a query, a form or a JSON body that is not MCP."""
+        self.learn_from_data(dict(fields), source)
+        is_sign_in = not _SIGN_IN_NAMES.isdisjoint(fields)
+        for name, value in fields.items():
+            if isinstance(value, str) and _GRANT_NAME.fullmatch(name) and (is_sign_in or _OPAQUE.fullmatch(value)):
+                self.learn(value, source)
+
+    def learn_tokens_in(self, value: Any) -> None:
+        """Learn only the named values that a machine made. In a page's data, `password` may well be a label."""
+        found: list[str] = []
+        self._redactor.on_secret = found.append
+        self._redactor.redacted(value)
+        for token in filter(_OPAQUE.fullmatch, found):
+            self.learn(token, "a response to the page")
+
+    def learn_from_blobs(self, value: Any) -> None:
+        """Learn what is named in a blob of text, such as a file of settings."""
+        for text in _blobs(value):
+            # Other bytes may spell a name by chance.
+            if not re.search("[\0\udc80-\udcff]", text):
+                self.learn_from_data(text, "a blob")
 
     def learn_from_server_url(self, url: str) -> None:
         """Learn from an MCP server's own URL, where some hosts put the key in the path."""
@@ -80,6 +118,12 @@ class Secrets:
             # To a shell these are directories, and not passwords.
             if self._is_secret(name) and name not in ("PWD", "OLDPWD"):
                 self.learn(value, f"the upstream's {name:.60}")
+        # A bridge to a remote server is given its URL and its headers.
+        for word in argv:
+            if word.startswith(("http://", "https://")):
+                self.learn_from_server_url(word)
+            elif header := re.fullmatch(r"(?:--headers?=)?([\w-]+): *(.+)", word):
+                self.learn_from_header(header[1].lower(), header[2])
         self.learn_from_data([*argv, *environment.values()], "the upstream's command or environment")
 
     def learn_from_data(self, value: Any, source: str = "a named value") -> Any:
@@ -89,7 +133,7 @@ class Secrets:
 
     def remover_for(self, values: Any) -> "Remover":
         """Return a remover of the secrets that are in these values."""
-        return Remover(self._forms_in("\0".join(_texts(values))))
+        return Remover(self._forms_in("\0".join([*_texts(values), *_blobs(values)])))
 
     def source_of_one_in(self, text: str) -> str | None:
         """Return where a secret was learnt that is still in the text, or None if there is none."""
@@ -104,29 +148,12 @@ class Secrets:
         """Return each form of a secret that is in the text, with its placeholder and its source."""
         if not self._sources:
             return {}
-        is_there = _Haystack(text).__contains__ if len(self._sources) > _FEW_SECRETS else text.__contains__
+        finder = Finder(text, len(self._sources))
         return {
             form: (self._redactor.placeholder(secret), source)
             for secret, source in self._sources.items()
-            for form in filter(is_there, _forms(secret))
+            for form in finder.forms_of(secret)
         }
-
-
-class _Haystack:
-    """A text to look for thousands of secrets in, where reading all of it for each would take minutes."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._pieces = {size: {text[at : at + size] for at in range(0, len(text), size)} for size in (4, 8)}
-
-    def __contains__(self, wanted: str) -> bool:
-        size = 8 if len(wanted) >= 16 else 4
-        pieces, last = self._pieces[size], len(wanted) - size
-        # If it is there, then from one of its first few characters on it is made of the text's own pieces.
-        for first in range(size):
-            if all(wanted[at : at + size] in pieces for at in range(first, last + 1, size)):
-                return wanted in self._text
-        return False
 
 
 class Remover:
@@ -146,9 +173,9 @@ class Remover:
             return self._forms[str(value)][0].replace("[redacted ", REDACTED_NUMBER)
         if not isinstance(value, str):
             return value
-        if under in _BASE64_KEYS and (inner := _unpacked(value)) and pattern.search(inner):
+        if under in _BASE64_KEYS and (inner := unpacked(value)) and pattern.search(inner):
             # A placeholder in the midst of it would not be Base64.
-            return base64.b64encode(self.cleaned(inner).encode(errors="surrogateescape")).decode()
+            return packed_like(value, self.cleaned(inner))
         return pattern.sub(lambda found: self._forms[found[0]][0], value)
 
 
@@ -161,41 +188,24 @@ def _pattern(forms: Iterable[str]) -> re.Pattern[str]:
     )
 
 
-def _forms(secret: str) -> set[str]:
-    data = secret.encode(errors="replace")
-    forms = {secret, data.hex(), data.hex().upper()}
-    if not (secret.isascii() and secret.replace("-", "").replace("_", "").isalnum()):
-        escaped = json.dumps(secret)[1:-1]
-        forms |= {quote(data), quote(data, safe=""), quote(data, safe="!'()*"), quote_plus(data), html.escape(secret)}
-        forms |= {escaped, escaped.replace("/", r"\/"), json.dumps(secret, ensure_ascii=False)[1:-1]}
-    # In Base64 it has three forms, by where it starts. The digits that it shares with its neighbours are left off.
-    for offset in range(3):
-        digits = base64.b64encode(bytes(offset) + data).decode()[(0, 2, 3)[offset] : (offset + len(data)) * 4 // 3]
-        if len(digits) >= _SHORTEST_INSIDE_WORDS:
-            forms |= {digits, digits.replace("+", "-").replace("/", "_")}
-    return forms
+def _blobs(value: Any, under: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _blobs(child, key)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _blobs(child)
+    elif isinstance(value, str) and under in _BASE64_KEYS and (inner := unpacked(value)):
+        yield inner
 
 
-def _unpacked(text: str) -> str | None:
-    """Return what is in Base64 text, decompressed if need be. Return None if it is not Base64."""
-    try:
-        data = base64.b64decode(text, validate=True)
-    except ValueError:
-        return None
-    with suppress(zlib.error):
-        data = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS).decompress(data, limits.PROFILE_BYTES)
-    return data.decode(errors="surrogateescape")
-
-
-def _texts(value: Any, under: str = "") -> Iterator[str]:
+def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         for key, child in value.items():
             yield key
-            yield from _texts(child, key)
+            yield from _texts(child)
     elif isinstance(value, list):
         for child in value:
             yield from _texts(child)
     elif isinstance(value, str | int):
         yield str(value)
-        if under in _BASE64_KEYS and (inner := _unpacked(str(value))):
-            yield inner

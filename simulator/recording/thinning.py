@@ -11,8 +11,8 @@ _MOST_SLOW_REQUESTS = 10
 _ENTRY_VALUES = 8
 
 
-def thin(capture: Capture) -> list[Request]:
-    """Drop the requests that do not fit from a tidy capture, and return them."""
+def thin(capture: Capture) -> None:
+    """Drop the requests that do not fit from a tidy capture."""
     budget = _Budget()
     slow = sorted((each for each in capture.requests if _is_only_slow(each)), key=lambda each: -each.response.seconds)
     for request in slow[_MOST_SLOW_REQUESTS:]:
@@ -41,7 +41,6 @@ def thin(capture: Capture) -> list[Request]:
             "and `nth` counts the rest",
         )
         _renumber(capture)
-    return dropped
 
 
 def _is_only_slow(request: Request) -> bool:

@@ -50,7 +50,13 @@ def _drop_negotiation(capture: Capture) -> None:
 
 def _drop_sign_in(capture: Capture) -> None:
     first = next((position for position, each in enumerate(capture.requests) if each.result is not None), 0)
-    challenges = [each for each in capture.requests[:first] if each.response.status == 401]
+    # Any client's first request has no token, and a server may demand one only for some calls.
+    signed_in = [position for position, each in enumerate(capture.requests) if each.has_credentials and each.result]
+    challenges = [
+        each
+        for position, each in enumerate(capture.requests[: max([first, *signed_in[-1:]])])
+        if each.response.status == 401 and (position < first or not each.has_credentials)
+    ]
     capture.note_on(challenges, "the sign-in is left out, so the profile needs no credentials")
     _drop(capture, challenges)
 
@@ -156,16 +162,21 @@ def _settle_streams(capture: Capture) -> None:
             if response.ending == "closed" and request.session not in reopened:
                 response.ending = "unknown"
             reopened.add(request.session)
-        elif request.method == "subscriptions/listen" and response.before and not response.is_refusal:
+        elif request.method == "subscriptions/listen" and _was_listened_to(response):
             for message in response.before[1:]:
                 capture.count_unprompted(message)
-            if response.ending in ("reset", "closed"):
+            if response.ending not in ("unknown", "silent"):
                 capture.note_on([request], "not expressed: how the stream ended")
             request.response = Response()
     # A stream or a DELETE races the end of its session, so what it got there says nothing.
     lost = [each for each in capture.requests if each.is_session_lost]
     shown = {each.session for each in lost if each.verb == "POST"}
     _drop(capture, [each for each in lost if each.verb == "DELETE" or (each.verb == "GET" and each.session in shown)])
+
+
+def _was_listened_to(response: Response) -> bool:
+    """Return whether the stream opened, so that its time is how long it lasted, and no delay."""
+    return not response.is_refusal and (bool(response.before) or (response.is_stream and response.ending == "unknown"))
 
 
 def _end_unfinished_lists(capture: Capture) -> None:

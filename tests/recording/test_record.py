@@ -105,3 +105,48 @@ def test_an_upstream_that_dies_at_once_leaves_its_last_words_and_no_profile(tmp_
     ended = record("--upstream", upstream, "-o", tmp_path / "shop.yaml", "--", *client("{url}"))
     assert (ended.returncode, "the upstream answered nothing: No database" in ended.stderr) == (2, True), ended.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="limits the size of files")
+def test_a_full_disk_leaves_the_old_profile_and_no_half_of_a_new_one(tmp_path):
+    import resource
+
+    (source := tmp_path / "tools.json").write_text('{"tools": [{"name": "a", "inputSchema": {"type": "object"}}]}')
+    (path := tmp_path / "shop.yaml").write_text("mine")
+    path.chmod(0o600)
+    argv = [*COMMAND, "import", source, "-o", path, "--force"]
+    ended = subprocess.run(
+        argv,
+        capture_output=True,
+        timeout=PATIENCE,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)),
+    )
+    assert (ended.returncode, b"cannot write" in ended.stderr) == (2, True), ended.stderr
+    assert (path.read_text(), set(tmp_path.iterdir())) == ("mine", {source, path})
+    assert main(["import", str(source), "-o", str(path), "--force"]) == 0
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends SIGTERM")
+def test_sigterm_while_the_other_lists_are_read_still_gives_a_profile(tmp_path):
+    path = tmp_path / "shop.yaml"
+    with Simulator({"rules": [{"when": {"method": "prompts/list"}, "do": {"wait": "forever"}}]}) as real:
+        argv = [*COMMAND, "record", "--upstream", real.url, "-o", path, "--", *client("{url}")]
+        with subprocess.Popen(argv, stderr=subprocess.PIPE, encoding="utf-8") as recorder:
+            real.wait_for(method="prompts/list", timeout=PATIENCE)
+            recorder.terminate()
+            said = recorder.communicate(timeout=PATIENCE)[1]
+    assert (recorder.returncode, "was not asked for its other lists" in said) == (0, True), said
+    assert Bench(path).connect().call("echo", text="hello").text == "hello"
+
+
+@pytest.mark.full
+def test_an_upstream_that_wants_a_token_says_how_to_give_one(tmp_path):
+    path = tmp_path / "shop.yaml"
+    with Simulator("oauth") as real:
+        ended = record("--upstream", real.url, "-o", path, "--", *client("{url}"))
+        assert (ended.returncode, "give it --upstream-header" in ended.stderr) == (2, True), ended.stderr
+        header = f"Authorization: Bearer {(token := real.access_token())}"
+        ended = record("--upstream", real.url, "--upstream-header", header, "-o", path, "--", *client("{url}", token))
+    assert (ended.returncode, token in path.read_text()) == (0, False), ended.stderr
