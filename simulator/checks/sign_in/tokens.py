@@ -1,6 +1,7 @@
 """The check that a client's token is on every request, and only in its header."""
 
-import math
+from bisect import insort
+from collections import defaultdict
 from collections.abc import Iterator
 
 from simulator.checks.check import Finding, check
@@ -8,7 +9,7 @@ from simulator.checks.siblings import Siblings
 from simulator.checks.sign_in.requirements import BEARER_HEADER
 from simulator.checks.sign_in.signers import Signers, cited
 from simulator.checks.sign_in.told import token_requests
-from simulator.journal.entries import Received
+from simulator.journal.entries import Entry, Received
 from simulator.journal.index import ConversationRecord, ExchangeRecord, JournalIndex, Proof, first_after
 
 _BARE = ("missing", "not_needed")
@@ -48,18 +49,25 @@ class _Doubts:
     """The reasons that a client had to stop using a token."""
 
     def __init__(self, index: JournalIndex) -> None:
-        self._issues = {str(each.told["access_token"]): each for each in token_requests(index) if each.success}
-        refreshes = (each for each in reversed(token_requests(index)) if each.grant_type == "refresh_token")
-        self._first_failed_refresh = {each.text("refresh_token"): each.seq for each in refreshes if not each.success}
-        self._first_challenges = {each.token: each.seq for each in reversed(index.sign_ins.challenged)}
+        requests = token_requests(index)
+        self._issues = {str(each.told["access_token"]): each for each in requests if each.success}
+        grants = {str(each.told.get("refresh_token")): each.grant for each in requests if each.success}
+        # By grant, the entries at which one of its tokens was refused, or a refresh failed.
+        self._setbacks = defaultdict[int | None, list[Entry]](list)
+        for each in index.sign_ins.challenged:
+            self._setbacks[each.grant].append(each.head or each.entry)
+        for refresh in (each for each in requests if each.grant_type == "refresh_token" and not each.success):
+            insort(
+                self._setbacks[refresh.grant or grants.get(str(refresh.text("refresh_token")))],
+                refresh.end or refresh.entry,
+                key=lambda entry: entry.seq,
+            )
 
-    def may_be_dropped(self, token: str | None, request: ExchangeRecord) -> bool:
-        """Return whether the token had been refused by then, or a refresh had failed that was to replace it."""
-        if self._first_challenges.get(token, math.inf) < request.seq:
-            return True
-        issue = self._issues.get(str(token))
-        held = issue and (issue.told.get("refresh_token") or issue.text("refresh_token"))
-        return bool(held) and self._first_failed_refresh.get(str(held), math.inf) < request.seq
+    def may_be_dropped(self, held: ExchangeRecord, request: ExchangeRecord) -> bool:
+        """Return whether its grant has had a setback between the issue of the held token and that request."""
+        issue = self._issues.get(str(held.token))
+        setback = first_after(self._setbacks[held.grant], issue.seq if issue else 0)
+        return setback is not None and setback.seq < request.seq
 
     def may_seem_expired(self, token: str | None, request: ExchangeRecord) -> bool:
         if (issue := self._issues.get(str(token))) is None or "expires_in" not in issue.told:
@@ -82,7 +90,7 @@ def _judge_conversation(
     for request in exchanges:
         if request.token_state not in _BARE:
             held = first_uses.setdefault(request.token, request) if request.token_state == "valid" else None
-        elif held and held.head and held.head.seq < request.seq and not doubts.may_be_dropped(held.token, request):
+        elif held and held.head and held.head.seq < request.seq and not doubts.may_be_dropped(held, request):
             is_used_later = last_uses[held.token] > request.seq
             if is_used_later or not doubts.may_seem_expired(held.token, request):
                 yield _judge_bare(index, signers, conversation, held, request)

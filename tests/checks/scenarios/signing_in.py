@@ -74,6 +74,17 @@ def stops_sending_a_token_that(fate):
     return bench
 
 
+@earns(TOKEN, "pass", also=(REFRESHES,))
+def stops_sending_its_token_after_a_refresh_race():
+    account = Account(bench := guarded())
+    stale = account.tokens
+    account.refresh()
+    account.client.tool_names()
+    account.sign_in.refresh(stale)
+    account.client.http("DELETE", headers={"authorization": None})
+    return bench
+
+
 @earns(TOKEN, "fail")
 def puts_its_token_in_the_query():
     account = Account(bench := guarded())
