@@ -72,8 +72,11 @@ def row_of(entry: Entry, index: JournalIndex) -> Json:
         row["lane"] = lane
     if description.is_routine:
         row["routine"] = True
-    if isinstance(entry, Received) and entry.type == "request":
+    sign_in = index.sign_ins.exchange_of(entry)
+    if isinstance(entry, Received) and (entry.type == "request" or sign_in is not None):
         row["unanswered"] = True
+    elif sign_in is not None and entry is sign_in.response:
+        row |= {"answers": [sign_in.seq], "latency": round(entry.time - sign_in.time, 6)}
     elif isinstance(entry, Sent) and exchange is not None and (answered := _answered_by(entry, exchange)):
         row["answers"] = [each.seq for each in answered]
         row["latency"] = round(entry.time - exchange.time, 6)

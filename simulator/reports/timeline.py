@@ -157,7 +157,8 @@ def _loss_label(fate: str, lost: Label, reason: str) -> Label:
 
 
 def _request_label(entry: Received | TurnedAway) -> Label:
-    if entry.type is not None:
+    # The body of a request to sign in is not meant as a message.
+    if entry.type is not None and oauth.sign_in_path(entry.path or "") is None:
         return _message_label(entry)
     resumes = (entry.headers or {}).get("last-event-id")
     detail = (entry.path or "") + (f" resuming after {resumes}" if resumes else "")
@@ -197,6 +198,7 @@ def _describe_sent(entry: Sent) -> Description:
         retry = "" if entry.retry is None else f", and retry {entry.retry}"
         label = Label(f"HTTP {code}") if code else Label(detail=f"an event with no data{retry}")
     is_error = code >= 400 or (isinstance(entry.message, dict) and "error" in entry.message)
+    is_error = is_error or (entry.channel == oauth.CHANNEL and sign_in_labels.redirects_with_error(entry))
     return Description("<-", label, "red" if is_error else "yellow" if entry.is_fault else "green", is_error)
 
 

@@ -2,9 +2,11 @@
 
 import asyncio
 
+from simulator.checks import judge
 from simulator.control.watched_journal import WatchedJournal
 from simulator.reports.page_rows import PageJournal
 from tests.harness.memory import STATELESS, Bench, with_rules
+from tests.harness.signing_in import SignIn
 
 
 def drawn(bench):
@@ -24,6 +26,31 @@ def test_a_reply_names_its_request_and_its_latency():
     rows = drawn(bench)["rows"]
     assert unanswered(rows) == []
     assert (rows[-1]["latency"], rows[-1]["label"], rows[-1]["lane"]) == (2, ["", "#2", "ok", "a b"], 1)
+
+
+def test_a_request_to_sign_in_is_answered_like_any_other():
+    sign_in = SignIn(bench := Bench("hung-sign-in:slow"))
+    sign_in.redeem()
+    waiting = [row for row in drawn(bench)["rows"] if row.get("unanswered")][-1]
+    assert waiting["text"].startswith("POST /token grant_type=authorization_code code=[redacted")
+    assert not any(waiting["seq"] in row.get("answers", ()) for row in drawn(bench)["rows"])
+    bench.advance("6s")
+    answer = drawn(bench)["rows"][-1]
+    assert (answer["answers"], answer["latency"], answer["lane"]) == ([waiting["seq"]], 6, 0)
+
+
+def test_a_redirect_shows_what_it_carries_and_an_error_in_it_is_an_error():
+    SignIn(bench := Bench("access-denied")).authorize()
+    row = drawn(bench)["rows"][-1]
+    assert row["text"] == "HTTP 302 access_denied iss=http://localhost state=s to http://127.0.0.1:5000/callback"
+    assert row["tone"] == "bad"
+
+
+def test_a_request_to_sign_in_that_is_turned_away_is_no_message():
+    (bench := Bench("oauth")).do({"restart": {"downtime": "1s"}})
+    SignIn(bench).token(grant_type="client_credentials")
+    assert "POST /token" in drawn(bench)["rows"][-1]["text"]
+    assert [each["check"] for each in judge(bench.journal()) if each["verdict"] in ("fail", "warn")] == []
 
 
 def test_a_line_on_stderr_is_no_reply():

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from simulator import Simulator
 from simulator.reports.case import ActionOutcome, Case
 from simulator.reports.html import render_html
+from tests.harness.memory import Bench
+from tests.harness.signing_in import SignIn
 from tests.web.support import MARKUP, assert_markup_stayed_text, row, sdk_client
 
 
@@ -101,6 +103,22 @@ def test_the_report_opens_with_its_causes_and_says_if_it_is_incomplete(page, sho
     expect(first).to_contain_text("play it again")
     first.get_by_role("link", name="narrowed on http").first.click()
     expect(page.locator(".losses")).to_contain_text("resources")
+
+
+def test_a_sign_in_is_drawn_with_its_parameters_and_its_verdicts(page, show):
+    (bench := Bench("wrong-iss")).client().initialize()
+    sign_in = SignIn(bench)
+    sign_in.register(client_name=MARKUP)
+    sign_in.redeem(resource=None)
+    show([Case.of(bench.journal())])
+    page.get_by_role("link", name="default").first.click()
+    expect(page.locator('.verdict[data-check="sends-resource"]')).to_have_attribute("data-status", "fail")
+    row(page, "POST /register").click()
+    expect(page.locator(".details")).to_contain_text("redirect_uris")
+    assert_markup_stayed_text(page)
+    row(page, "iss=https://login.example").click()
+    expect(page.locator(".details .original")).to_contain_text("http://localhost")
+    expect(page.locator(".unanswered")).to_have_count(0)
 
 
 def test_a_report_of_nothing_says_so(page, show):

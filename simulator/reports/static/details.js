@@ -9,14 +9,17 @@ const TITLES = {
   sent: "Server → client",
   unsent: "Never sent",
   turned_away: "Turned away",
+  sign_in: "The authorization server",
   rule: "A rule fires",
   step: "A rule's step",
   skipped: "A skipped step",
   error: "An error in the simulator",
 };
 const SHOWN_APART = new Set(
-  "seq time kind server rule headers message original raw type method name exchange traceback".split(" "),
+  "seq time kind server rule headers message original raw type method name exchange traceback query form json".split(" "),
 );
+/** The parts of a request to sign in. */
+const PARAMETERS = { query: "Query", form: "Form", json: "Body" };
 const NEIGHBOURS = 12;
 
 export class Details {
@@ -51,6 +54,7 @@ export class Details {
         causeOf(row),
         row.size && el("p.muted", {}, `Shortened here. The journal has all ${counted(row.size, "byte")}.`),
         "message" in entry && messagePart(row, entry.message, original),
+        Object.entries(PARAMETERS).map(([key, title]) => key in entry && part(title, jsonView(entry[key]))),
         original !== undefined && originalPart(row, entry.message, original),
         "raw" in entry &&
           part(
