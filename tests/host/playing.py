@@ -34,14 +34,14 @@ NEEDED_FOR = {
     "shutdown": ("refused-delete", "shuts-down-cleanly"),
     "verification": ("bad-certificate", "verifies-certificates"),
     "discovery": ("openid-discovery", "found no metadata"),
-    "issuer_checks": ("issuer-mismatch:other-host", "expected a clean error"),
+    "issuer_checks": ("issuer-mismatch:other-host", "validates-metadata-issuer"),
     "issuer_binding": ("moved-issuer", "call echo"),
     "registration": ("confidential-registration", "invalid_client"),
-    "scopes": ("incremental-scopes", "authorized 4 times"),
-    "audience": ("refresh-needs-resource", "no_resource"),
-    "single_flight": ("refresh-race", "refresh_reused"),
-    "token_keeping": ("omitted-refresh-token", "authorized 2 times"),
-    "sign_in_limits": ("access-denied", "authorized 5 times"),
+    "scopes": ("incremental-scopes", "requests-challenged-scopes"),
+    "audience": ("refresh-needs-resource", "sends-resource"),
+    "single_flight": ("refresh-race", "refreshes-once"),
+    "token_keeping": ("revoked-grant", "the refresh failed"),
+    "sign_in_limits": ("wrong-audience", "limits-sign-ins"),
 }
 
 
@@ -56,13 +56,6 @@ def complaints(case):
     return found + [
         f"{each['check']}: {each['message']}" for each in case.verdicts if each["verdict"] in ("fail", "warn")
     ]
-
-
-def sign_in_troubles(case):
-    """What the authorization server refused, and how often the user was asked."""
-    events = [each for each in case.entries if each["kind"] == "sign_in"]
-    prompts = sum(each["event"] == "authorized" for each in events)
-    return [f"authorized {prompts} times", *(each["cause"] for each in events if each["event"] == "refused")]
 
 
 async def wrong_cases(jobs, judge):

@@ -11,7 +11,7 @@ from simulator.host import CAREFUL, NAIVE
 from simulator.host.driver import ReferenceDriver
 from simulator.host.safeguards import NAMES
 from simulator.profile.values import TRANSPORT_ORDER
-from tests.host.playing import NEEDED_FOR, complaints, play, sign_in_troubles, wrong_cases
+from tests.host.playing import NEEDED_FOR, complaints, play, wrong_cases
 
 pytestmark = pytest.mark.full
 
@@ -49,7 +49,7 @@ async def test_each_safeguard_is_needed():
 
     def judge(safeguard, case):
         expected = NEEDED_FOR[safeguard][1]
-        found = complaints(case) + sign_in_troubles(case)
+        found = complaints(case)
         return None if any(expected in each for each in found) else f"expected `{expected}` among {found}"
 
     reports = await wrong_cases({name: job(name) for name in NAMES}, judge)
@@ -61,6 +61,12 @@ async def test_the_naive_client_works_as_long_as_the_server_does(transport):
     case = await play("healthy", transport, NAIVE, timeout=30)
     assert case.actions and all(each.is_ok for each in case.actions)
     assert not case.counts["fail"]
+
+
+@pytest.mark.usefixtures("unloaded_clock")
+async def test_a_client_that_drops_the_tokens_of_a_grant_that_it_lost_is_blamed_only_for_the_race():
+    case = await play("refresh-race", "http", CAREFUL.without(["single_flight", "token_keeping"]))
+    assert [each["check"] for each in case.verdicts if each["verdict"] in ("fail", "warn")] == ["refreshes-once"]
 
 
 def test_an_unknown_safeguard_is_named():
