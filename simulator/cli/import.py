@@ -13,6 +13,7 @@ from typing import TypeVar
 from simulator import limits
 from simulator.cli.options import UsageError, add_redact_option
 from simulator.cli.recording_output import add_output_options, require_writable, write_recording
+from simulator.journal.entries import TlsEvent
 from simulator.journal.files import JournalError, read_saved
 from simulator.profile.reading import decode_text
 from simulator.recording.capture import Capture, CaptureError, as_object
@@ -100,7 +101,9 @@ def _read_journal(path: Path, wanted: str | None, secrets: Secrets) -> Capture:
     saved = read_saved(path)
     runs = [run for group in saved.groups for run in group if has_traffic(run)]
     if not runs:
-        raise CaptureError("is a journal in which no client sent anything")
+        has_tls = any(entry["kind"] == TlsEvent.kind for group in saved.groups for run in group for entry in run)
+        hint = "; to replay a refused certificate, use -p bad-certificate" if has_tls else ""
+        raise CaptureError(f"is a journal in which no client sent anything{hint}")
     named = [(f"{run[0]['server']} ({run[0].get('profile')})", run) for run in runs]
     require_sound(chosen := _chosen(named, wanted, secrets))
     capture = capture_of_journals([chosen])

@@ -29,7 +29,7 @@ _FILE_NAME = "recording.yaml"
 _MOST_SHOWN = 20
 _LONGEST_LINE = 600
 # Of the replies that are left out, only those with one of these are worth a search. There may be 100 MB of them.
-_CLUES = (b"token", b"secret", b"password", b"key")
+_CLUE = re.compile(rb"token|secret|password|api.?key")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def convert(capture: Capture, secrets: Secrets, *, lists_only: bool = False) -> 
     """Raise CaptureError if there is nothing to write, or if a secret would be written."""
     # Tidying takes the answers to questions out of a stateless call.
     for request in capture.requests:
-        secrets.learn_from_data(request.params.get("inputResponses"))
+        if answers := request.params.get("inputResponses"):
+            secrets.learn_from_data(answers)
     captured = list(capture.requests)
     tidy(capture)
     if lists_only:
@@ -82,9 +83,10 @@ def fit_to_show(lines: list[str], secrets: Secrets) -> list[str]:
 def _learn_from_left_out(requests: list[Request], secrets: Secrets) -> None:
     """A secret that only these name may have a copy in what is kept, or in a note."""
     for request in requests:
-        secrets.learn_from_data({"arguments": request.params.get("arguments"), "uri": request.name})
-        if request.is_call and any(map(encode(request.response.reply).lower().__contains__, _CLUES)):
-            secrets.learn_from_data(request.response.reply)
+        params, reply = request.params, request.response.reply
+        secrets.learn_from_data(params.get("arguments") or params.get("uri"))
+        if request.method == "tools/call" and _CLUE.search(encode(reply).lower()):
+            secrets.learn_from_data(reply)
 
 
 def _keep_only_lists(capture: Capture) -> None:

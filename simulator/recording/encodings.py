@@ -8,14 +8,17 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from simulator import limits
 
 # Fewer digits than this may be anything.
 _SHORTEST_BASE64 = 8
 _FEW_VALUES = 20
+_TELLING_WORDS = 3
 # The end of a line, as it is or inside JSON.
 _BREAK = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n) {0,16}+"
+_BACKSLASH = r"(?i:%(?:25)?5c|\\u005c|\\)"
 _WRAPPED_BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{{40,}}+{_BREAK})++[A-Za-z0-9+/]*+")
 
 
@@ -33,16 +36,27 @@ class Finder:
     def forms_of(self, value: str) -> Iterator[str]:
         """Yield each piece of the text that stands for the value."""
         data = value.encode(errors="replace")
-        yield from filter(self._has, (value, data.hex(), data.hex().upper()))
-        words = re.split(r"[^A-Za-z0-9]", value)
-        if len(words) > 1 and self._has(max(words, key=len)):
-            yield from re.findall("".join(map(_any_escape_of, value)), self._text)
+        yield from filter(self._has, {value, data.hex(), data.hex().upper()})
+        # No encoder escapes a letter or a digit.
+        words = sorted(re.split(r"[^A-Za-z0-9]", value), key=len, reverse=True)
+        if len(words) > 1 and all(map(self._has, words[:_TELLING_WORDS])):
+            yield from re.findall(_escaped_anyhow(value), self._text)
         for digits in _base64_forms(data):
-            yield from filter(self._has, (digits, digits.replace("+", "-").replace("/", "_")))
+            yield from filter(self._has, {digits, digits.replace("+", "-").replace("/", "_")})
             if digits in self._unwrapped:
                 yield from re.findall(f"(?:{_BREAK})?".join(map(re.escape, digits)), self._wrapped)
 
 
+def _escaped_anyhow(value: str) -> str:
+    pieces = []
+    for backslashes, char in re.findall(r"(?s)(?=.)(\\*)([^\\]?)", value):
+        piece, count = _any_escape_of(char) if char else "", len(backslashes)
+        # Backslashes can be shared out in so many ways that a search must never go back over them.
+        pieces.append(f"(?>{_BACKSLASH}{{{count},{4 * count}}}{piece})" if count else piece)
+    return "".join(pieces)
+
+
+@lru_cache(maxsize=1024)
 def _any_escape_of(char: str) -> str:
     """Return a pattern for the character in a URL, JSON or HTML. No two encoders escape the same ones, or alike."""
     if char.isascii() and char.isalnum():

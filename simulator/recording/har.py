@@ -105,7 +105,8 @@ class _Reader:
 
     def _requests(self, entry: HarEntry) -> Iterator[Request]:
         place, session = f"entry {entry.number}", entry.headers.get(SESSION_HEADER)
-        if gap := _gap(entry):
+        is_ordinary = entry.messages and entry.status is not None
+        if not is_ordinary and (gap := _gap(entry)):
             self.capture.notes.append(f"not expressed: {gap} ({place})")
         if not entry.messages:
             if session is not None and entry.verb in ("GET", "DELETE") and "last-event-id" not in entry.headers:

@@ -51,19 +51,19 @@ class HarEntry:
     # None if no response came.
     status: int | None = field(init=False)
     is_stream: bool = field(init=False)
+    # The tool's own words for what went wrong, if anything did.
+    failure: str = field(init=False)
 
     def __post_init__(self) -> None:
         self.response = as_object(self.fields.get("response"))
-        status = str(self.response.get("status"))
+        status = str(self.response.get("status")).removesuffix(".0")
         self.status = int(status) if len(status) == 3 and status.isdecimal() and "200" <= status < "600" else None
         media_type = self.response_headers.get("content-type") or as_object(self.response.get("content")).get(
             "mimeType"
         )
         self.is_stream = str(media_type).lower().startswith("text/event-stream")
-
-    @property
-    def failure(self) -> str:
-        return str(self.response.get("_error") or self.response.get("_failureText") or self.fields.get("_error") or "")
+        failure = self.response.get("_error") or self.response.get("_failureText") or self.fields.get("_error")
+        self.failure = str(failure or "")
 
     @property
     def has_client_given_up(self) -> bool:
@@ -138,7 +138,9 @@ def read_har_entry(number: int, fields: Json, secrets: Secrets) -> HarEntry:
         value = bodies.parsed(data)
         entry.messages = [each for each in as_list(value) or [value] if isinstance(each, dict) and "jsonrpc" in each]
     # An answer to the server's question is in no profile, but the result that follows may repeat it.
-    secrets.learn_from_data([each for each in entry.messages if "method" not in each])
+    for message in entry.messages:
+        if "method" not in message:
+            secrets.learn_from_data(message)
     if not (entry.messages and entry.shows_mcp):
         # It may be a sign-in, whose password or token a tool later repeats.
         form = {str(each.get("name")): each.get("value") for each in map(as_object, as_list(posted.get("params")))}

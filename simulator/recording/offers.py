@@ -126,7 +126,8 @@ def _template_for(uri: str, templates: Iterable[str]) -> str | None:
 
 def _stand_in(section: str, name: str, recorded: RecordedCalls) -> Json:
     if section == "tools":
-        return {"inputSchema": {"type": "object"}}
+        # Some clients fail on a schema with no `properties`, which the real one may well have had.
+        return {"inputSchema": {"type": "object", "properties": {}}}
     if section == "resources":
         return {"name": name}
     arguments = dict.fromkeys(key for each in recorded.entries for key in each.get("arguments", {}))

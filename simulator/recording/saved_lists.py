@@ -13,6 +13,8 @@ def capture_of_saved_lists(text: str, source: str) -> Capture:
     capture.notes = [each.partition(": note: ")[2] for each in capture.notes]
     if others := sorted(document.keys() - {"server", "tools", "resources", "prompts"}):
         raise CaptureError(f"has `{others[0]}`, so it is a profile already; use it with -p")
+    if section := next((name for name in ("tools", "resources", "prompts") if as_object(document.get(name))), None):
+        raise CaptureError(f"has `{section}` as a mapping, so it is a profile already; use it with -p")
     if server := {key: str(value).replace("$${", "${") for key, value in as_object(document.get("server")).items()}:
         instructions = {"instructions": server.pop("instructions")} if "instructions" in server else {}
         result = {"protocolVersion": of_era("handshake")[0], "serverInfo": server} | instructions

@@ -188,15 +188,16 @@ def _pattern(forms: Iterable[str]) -> re.Pattern[str]:
     )
 
 
-def _blobs(value: Any, under: str = "") -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from _blobs(child, key)
-    elif isinstance(value, list):
-        for child in value:
-            yield from _blobs(child)
-    elif isinstance(value, str) and under in _BASE64_KEYS and (inner := unpacked(value)):
-        yield inner
+def _blobs(value: Any) -> Iterator[str]:
+    waiting = [value]
+    for each in waiting:
+        if type(each) is list:
+            waiting += each
+        elif type(each) is dict:
+            waiting += each.values()
+            for key in _BASE64_KEYS:
+                if type(blob := each.get(key)) is str and (inner := unpacked(blob)):
+                    yield inner
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -199,3 +199,16 @@ def test_a_bridge_and_a_supplied_header_name_secrets_too():
     secrets.learn_from_supplied_header("accept", kept)
     words = [TOKEN, "in-header-1", "eyJh.eyJzdWIi/OiIx.c2ln", kept]
     assert [each for each in secrets.remover_for(words).cleaned(words) if "[redacted" not in each] == [kept]
+
+
+def test_one_full_of_backslashes_is_found_in_json_and_a_near_miss_is_left():
+    secrets, secret = Secrets(), "q1" + "\\" * 60 + '\\"' * 40 + "z\\"
+    secrets.learn(secret)
+    texts = [secret, json.dumps(secret), json.dumps(json.dumps(secret)), json.dumps(f"z {secret[:-2]}")]
+    assert ["[redacted" in each for each in secrets.remover_for(texts).cleaned(texts)] == [True, True, True, False]
+
+
+def test_a_call_that_is_left_out_still_names_its_secrets(import_):
+    har = Har().connect(tools=[ORDER | {"description": f"For {TOKEN}."}])
+    har.call(1, json.dumps({"access_token": TOKEN}))
+    assert "For [redacted 1]." in import_(har.json, "--lists-only").text

@@ -46,3 +46,13 @@ def test_one_for_a_token_is_and_says_how_a_client_can_get_over_it(import_):
     client.initialize()
     assert client.call("get_order", id=1).http.status == 401
     assert client.call("get_order", id=1).text == "one"
+
+
+def test_a_bad_certificate_is_named_with_or_without_traffic(import_):
+    bench = Bench()
+    bench.connect().call("echo", text="hello")
+    entries = bench.journal()
+    tls = {"seq": entries[-1]["seq"] + 1, "time": entries[-1]["time"], "server": entries[0]["server"], "kind": "tls"}
+    tls |= {"event": "accepted", "certificate": "expired", "reason": "it went on"}
+    assert "not expressed: the server's certificate has expired" in import_([*entries, tls]).said
+    assert "use -p bad-certificate" in import_([entries[0], tls | {"seq": 2}]).said

@@ -248,3 +248,7 @@ def test_an_existing_file_is_replaced_only_with_force(tmp_path, capsys):
     assert main(["import", str(source), "-o", str(output), "--force"]) == 0
     assert main(["validate", str(output)]) == 0
     assert sorted(each.name for each in tmp_path.iterdir()) == ["a.har", "a.yaml"]
+
+
+def test_definitions_by_name_are_a_profile_already(import_):
+    assert "is a profile already; use it with -p" in import_(b"tools: {echo: {result: hello}}").said
