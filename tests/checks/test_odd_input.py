@@ -8,11 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simulator.checks import CHECKS, EVERY_CHECK
+from simulator.checks.sign_in import SIGN_IN_CHECKS
 from simulator.protocol import stateless
 from simulator.protocol.methods import CAPABILITY
 from simulator.reports.case import Case
 from simulator.reports.json_report import render_json
 from simulator.reports.junit import render_junit
+from simulator.reports.page_rows import PageJournal
 from simulator.reports.summary import render_case
 from tests.checks.scenarios import every_scenario
 
@@ -52,3 +54,23 @@ def test_any_value_in_any_message_is_judged_and_reported(scenario, edits):
     assert render_case(case).replace("\n", "").isprintable()
     assert len(ElementTree.fromstring(render_junit([case], "odd")).findall(".//testcase")) >= len(CHECKS)
     assert json.loads(render_json([case], "odd"))["cases"][0]["status"] == case.status
+
+
+SIGNING_IN = [each for each in SCENARIOS if each.check in {check.id for check in SIGN_IN_CHECKS}]
+odd_text = st.sampled_from(["http://[", "https://", "//x", "#", "a b", '"', "9" * 5000, "http://localhost:x/\x1b[2J"])
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.sampled_from(SIGNING_IN), st.lists(st.tuples(st.integers(0, 999), odd_text, values | odd_text), max_size=8))
+def test_any_value_in_any_part_of_a_sign_in_is_judged_and_drawn(scenario, edits):
+    entries = scenario.journals()[0]
+    fields = ("query", "form", "json", "message", "headers")
+    own = [
+        each for each in entries if "endpoint" in each or each.get("channel") == "oauth" or each.get("status") == 401
+    ]
+    places = [(each[field], key, field) for each in own for field in fields for key in each.get(field, ())]
+    for number, text, value in edits if places else ():
+        part, key, field = places[number % len(places)]
+        part[key] = text if field == "headers" else value
+    assert render_case(Case.of(entries)).replace("\n", "").isprintable()
+    assert all(row["text"].isprintable() for row in PageJournal(entries).rows)

@@ -74,12 +74,12 @@ def _judge_tokens(
 ) -> Iterator[Finding]:
     refresh_tokens = {str(each.told["refresh_token"]) for each in issues if "refresh_token" in each.told}
     refresh_tokens -= {str(each.told["access_token"]) for each in issues}
+    for request, newer in _uses_after_a_newer_token(index):
+        message = f"sent {request} with a token of the old issuer, though it must use the new one's, which it had"
+        yield signers.breach(OWN_TOKENS, message, request, newer, request.head)
     for request in index.sign_ins.challenged:
         problem = None
-        if request.token_state == "other_issuer" and (newer := _newer_token_before(index, request)):
-            message = f"sent {request} with a token of the old issuer, though it must use the new one's, which it had"
-            yield signers.breach(OWN_TOKENS, message, request, newer, request.head)
-        elif request.token_state == "unknown" and isinstance(request.entry, Received):
+        if request.token_state == "unknown" and isinstance(request.entry, Received):
             if (owner := siblings.token_issuer(request.entry.token_digest, index)) is not None:
                 problem = f"a token from the server {owner.server_name}, which must go to no other"
             elif request.token in refresh_tokens:
@@ -92,13 +92,18 @@ def _judge_tokens(
             yield finding._replace(holds_for_any_sender=True)
 
 
-def _newer_token_before(index: JournalIndex, request: ExchangeRecord) -> ExchangeRecord | None:
-    """Return a request that the same user made with the new issuer's token, before it made this one."""
-    own = request.conversation
-    if own is None or not (own.session_id or index.drive.has_ordered(request)):
-        return None
-    old_grant = index.sign_ins.grants[request.grant or 0]
-    newer = (each for each in own.requests if each.token_state == "valid")
-    refusal = next((each for each in old_grant.uses if each.token_state == "other_issuer"), request)
-    first = next((each for each in newer if each.seq > refusal.seq), None)
-    return first if first and index.reading(first).proof_for(request) is Proof.MADE_AFTER else None
+def _uses_after_a_newer_token(index: JournalIndex) -> Iterator[tuple[ExchangeRecord, ExchangeRecord]]:
+    """Yield each request with the old issuer's token, and one that its user had made earlier with the new one's."""
+    moved = {each.conversation for each in index.sign_ins.challenged if each.token_state == "other_issuer"}
+    for conversation in (each for each in index.conversations if each in moved):
+        has_moved, newer = False, None
+        for request in conversation.requests:
+            if request.token_state == "valid" and has_moved:
+                newer = newer or request
+            elif request.token_state == "other_issuer":
+                is_same_user = conversation.session_id or index.drive.has_ordered(request)
+                # After a second move, the newer token is an old one too.
+                newer = None if newer and newer.grant == request.grant else newer
+                if newer and is_same_user and index.reading(newer).proof_for(request) is Proof.MADE_AFTER:
+                    yield request, newer
+                has_moved = True

@@ -99,6 +99,8 @@ def _judge_against(
         return Finding("pass", "asked for the scopes that its challenge named", cited(challenge.head, request))
     sources = documents.of_resource_before(request) if challenge.status == 401 else []
     supported = [set(as_strings(each.told.get("scopes_supported"))) for each in sources]
+    if supported and not any(supported):
+        return _judge_unprompted_scopes(index, signers, documents, request)
     if not supported or not all(supported):
         return None
     if any(each <= asked for each in supported):
@@ -106,6 +108,29 @@ def _judge_against(
     message = f"sent {request} without the scope {_listed(supported[-1] - asked)}, though it should ask for all that "
     finding = signers.advice(SCOPE_SELECTION, f"{message}the resource supports", request, sources[-1].response)
     return signers.if_one_program(finding, sources[-1], request)
+
+
+def _judge_unprompted_scopes(
+    index: JournalIndex, signers: Signers, documents: Documents, request: SignInExchange
+) -> Finding | None:
+    """Object to asking for all that the authorization server has, where nothing has named a scope that is needed."""
+    asked = scopes_in(request) - {"offline_access"}
+    sources = [each for each in documents.leading_to(request) if asked and asked >= _offered(each)]
+    earlier = [each for each in index.sign_ins.challenged[: MOST_COMPARED + 1] if each.seq < request.seq]
+    may_be_named = len(earlier) > MOST_COMPARED or any(challenge_values(each, "scope") for each in earlier)
+    # A configured scope may happen to be the only one that there is.
+    if not sources or len(_offered(sources[-1])) < 2 or may_be_named:
+        return None
+    message = (
+        "asked for every scope of the authorization server, though it should ask for none if the resource has none"
+    )
+    return signers.if_one_program(
+        signers.advice(SCOPE_SELECTION, message, request, sources[-1].response), sources[-1], request
+    )
+
+
+def _offered(document: SignInExchange) -> set[str]:
+    return set(as_strings(document.told.get("scopes_supported"))) - {"offline_access"}
 
 
 def _judge_refreshes_for_scope(

@@ -345,6 +345,13 @@ def steps_up(revision, scope):
     return bench
 
 
+@earns(SCOPES, "warn", "customers:read orders:write")
+@earns(SCOPES, NOT_EXERCISED, "orders:write")
+@earns(SCOPES, NOT_EXERCISED, None)
+def is_told_of_no_scope_and_asks_for(scope):
+    return finish(discovered("incremental-scopes"), scope=scope)
+
+
 @earns(SCOPES, "warn")
 def only_refreshes_for_another_scope():
     account = Account(bench := Bench("step-up"))
