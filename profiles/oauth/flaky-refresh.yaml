@@ -18,7 +18,8 @@ drive:
   - {list: tools}
   - {call: echo, arguments: {text: before}}
   - {call: echo, arguments: {text: meanwhile}, expect: either}
-  - pause: 1s
+  # A good client may back off, and the Python SDK 2.x does for up to this long.
+  - pause: 5s
   - {call: echo, arguments: {text: after}, has: after}
 variants:
   rate-limited:
