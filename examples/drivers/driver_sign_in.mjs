@@ -37,6 +37,7 @@ export function signingIn({ url, auth }, UnauthorizedError, finish) {
   let lastState, latestSignIn;
 
   async function signIn(authorizationUrl) {
+    lastState = authorizationUrl.searchParams.get("state");
     const query = await approve(authorizationUrl, url);
     // These clients leave this check to the application.
     if (query.get("state") !== lastState) throw new Error("the callback's state is not that of the latest sign-in");
@@ -72,7 +73,7 @@ export function signingIn({ url, auth }, UnauthorizedError, finish) {
         response_types: ["code"],
         token_endpoint_auth_method: "none",
       },
-      state: () => (lastState = randomUUID()),
+      state: () => randomUUID(),
       redirectToAuthorization: (authorizationUrl) => void (latestSignIn = signIn(authorizationUrl)).catch(console.error),
     },
     signedIn: (actions) => Object.fromEntries(Object.entries(actions).map(([name, each]) => [name, repeatedOnce(each)])),
