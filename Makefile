@@ -45,7 +45,7 @@ bench: $(VENV)/.installed-dev
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 scorecard: clients
-	@$(BIN)/python -m benchmarks.scorecard
+	@$(BIN)/python -m benchmarks.scorecard $(ARGS)
 
 picture: clients $(VENV)/.installed-test-all
 	$(BIN)/python -m tests.web.picture

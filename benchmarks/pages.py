@@ -9,11 +9,16 @@ from pathlib import Path
 
 from tests.harness import environments
 
-RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
+
+def marked(marker: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<=<!-- {marker} -->\n).*(?=<!-- end of {marker} -->)", re.DOTALL)
 
 
-def write_results(page: Path, results: str) -> None:
-    page.write_text(RESULTS.sub(lambda _: f"{results}\n", page.read_text("utf-8")), "utf-8")
+RESULTS = marked("results")
+
+
+def write_results(page: Path, results: str, place: re.Pattern[str] = RESULTS) -> None:
+    page.write_text(place.sub(lambda _: f"{results}\n", page.read_text("utf-8")), "utf-8")
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, aligned: bool = False) -> str:

@@ -1,5 +1,6 @@
 """Grades the client of each ready driver on each transport, and puts the results in docs/scorecard.md."""
 
+import argparse
 import json
 import subprocess
 import sys
@@ -12,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.pages import machine, markdown_table, write_results
+from benchmarks.pages import machine, markdown_table, marked, write_results
+from simulator.grading.plan import plan
 from simulator.profile.values import TRANSPORT_ORDER
 from simulator.runtime.launching import own_command
 from tests.harness import environments
@@ -21,6 +23,8 @@ from tests.harness.drivers import READY, driver_command, pinned_client
 PAGE = environments.ROOT / "docs/scorecard.md"
 REPORTS = environments.CLIENTS / "scorecard"
 _STATUSES = ("pass", "warn", "fail", "skipped", "error")
+# Each part of the page has its marker there, and its transports.
+PARTS = {"protocol": ("results", TRANSPORT_ORDER), "security": ("security results", ("http", "sse"))}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,14 @@ def drivers(scratch: Path) -> Iterator[tuple[str, str, list]]:
     """Yield each ready driver's name, its client's package and version, and its command."""
     for name in READY:
         yield name, pinned_client(name), driver_command(name, scratch / name)
+
+
+def profiles(part: str) -> list[str]:
+    """Return that part's profiles and variants. Those about signing in and certificates are in `security`."""
+    is_security = {
+        case.reference: case.profile.auth is not None or case.profile.settings.tls is not None for case in plan([], [])
+    }
+    return [name for name in is_security if is_security[name] == (part == "security")]
 
 
 def grade(client: str, driver: Sequence, transport: str, report: Path, *options: str) -> Graded:
@@ -72,16 +84,26 @@ def _reasons(case: dict, verdict: str) -> set[str]:
     return checks | {f"A {each}" if each in ("hang", "crash") else "An unmet expectation" for each in outcomes}
 
 
-def main() -> None:
-    REPORTS.mkdir(parents=True, exist_ok=True)
+def write_part(part: str) -> None:
+    marker, transports = PARTS[part]
+    options = [f"--profile={name}" for name in profiles(part)]
     runs = []
     with tempfile.TemporaryDirectory() as scratch:
         for name, client, driver in list(drivers(Path(scratch))):
-            for transport in TRANSPORT_ORDER:
-                print(f"Grading {client} on {transport}...", file=sys.stderr)
-                runs.append(grade(client, driver, transport, REPORTS / f"{name}-{transport}.json"))
-    parts = [f"Measured on {machine()}.", totals(runs), findings(runs, "fail"), findings(runs, "warn")]
-    write_results(PAGE, "\n\n".join(parts))
+            for transport in transports:
+                print(f"Grading {client} on {transport}, for {part}...", file=sys.stderr)
+                runs.append(grade(client, driver, transport, REPORTS / f"{part}-{name}-{transport}.json", *options))
+    paragraphs = [f"Measured on {machine()}.", totals(runs), findings(runs, "fail"), findings(runs, "warn")]
+    write_results(PAGE, "\n\n".join(paragraphs), marked(marker))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=PARTS, help="the results to rewrite (default: both)")
+    chosen = parser.parse_args().part
+    REPORTS.mkdir(parents=True, exist_ok=True)
+    for part in [chosen] if chosen else PARTS:
+        write_part(part)
     print(f"Wrote {PAGE}. The reports are in {REPORTS}.")
 
 

@@ -10,10 +10,11 @@ from benchmarks import scorecard
 from benchmarks.__main__ import PAGE
 from benchmarks.http_load import load
 from benchmarks.messages import Echo, WrongReply
-from benchmarks.pages import RESULTS
+from benchmarks.pages import RESULTS, marked
 from benchmarks.results import Target, compared, interleaved
 from benchmarks.stdio_load import launched
 from simulator import Simulator
+from simulator.grading.plan import plan
 from tests.harness.environments import ROOT, node_modules, python
 from tests.harness.processes import run
 
@@ -55,6 +56,13 @@ def test_every_part_runs_and_has_its_rows_in_the_docs():
     output = run(sys.executable, "-X", "utf8", "-m", "benchmarks", "--smoke", cwd=ROOT)
     documented = RESULTS.search(PAGE.read_text("utf-8"))[0]
     assert output.count("\n|") + 1 == documented.count("\n|")
+
+
+def test_each_case_is_in_one_part_of_the_scorecard():
+    parts = [plan(scorecard.profiles(part), transports) for part, (_, transports) in scorecard.PARTS.items()]
+    graded = sorted((case.reference, case.transport) for part in parts for case in part)
+    assert graded == sorted((case.reference, case.transport) for case in plan([], []))
+    assert all(marked(marker).search(scorecard.PAGE.read_text("utf-8")) for marker, _ in scorecard.PARTS.values())
 
 
 def test_the_scorecard_counts_what_grade_found_and_is_of_the_pinned_clients(tmp_path):
