@@ -16,7 +16,7 @@ LOWEST := $(VENV)/lowest
 PYTEST := -m pytest --numprocesses auto --dist worksteal -ra
 # These folders need real clients, a browser or the network. Elsewhere the marker `full` leaves a test to test-all.
 FULL_FOLDERS := tests/sdk tests/shipping tests/web
-QUICK := -m "not full" $(addprefix --ignore=,$(FULL_FOLDERS))
+OFFLINE := $(addprefix --ignore=,$(FULL_FOLDERS))
 
 .PHONY: run test test-lowest test-all lint bench scorecard picture clients clean
 
@@ -24,11 +24,11 @@ run: $(VENV)/.installed
 	@$(BIN)/mcp-simulator serve --profile $(PROFILE) $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python $(PYTEST) $(QUICK) $(ARGS)
+	$(BIN)/python $(PYTEST) -m "not full and not slow" $(OFFLINE) $(ARGS)
 
 # Needs Python 3.11: the oldest releases have no wheels for later ones.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/python $(PYTEST) $(QUICK) $(ARGS)
+	$(LOWEST)/bin/python $(PYTEST) -m "not full" $(OFFLINE) $(ARGS)
 
 test-all: $(VENV)/.installed-test-all
 	@$(INSTALL_ENVIRONMENTS) --for-tests

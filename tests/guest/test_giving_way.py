@@ -12,6 +12,8 @@ from tests.harness.memory import STATELESS
 from tests.harness.processes import COMMAND, serving, with_limits
 from tests.harness.raw import PATIENCE, Connection, echo, message
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def crowded(*arguments, **limits):

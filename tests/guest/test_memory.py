@@ -20,6 +20,8 @@ from simulator.runtime.loop import pause
 from tests.harness.processes import COMMAND, serving, with_limits
 from tests.harness.raw import PATIENCE, Child, Connection, echo, message
 
+pytestmark = pytest.mark.slow
+
 HOLD_CALLS = {"when": {"method": "tools/call"}, "do": {"hold": "gate"}}
 needs_glibc = pytest.mark.skipif(sys.platform != "linux", reason="needs an allocator that gives memory back")
 

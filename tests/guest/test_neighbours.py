@@ -12,6 +12,8 @@ from tests.harness.environments import ROOT
 from tests.harness.processes import run
 from tests.harness.raw import Connection
 
+pytestmark = pytest.mark.slow
+
 FORKING = """
 import multiprocessing, os, socket, sys
 import pytest

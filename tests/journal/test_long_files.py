@@ -12,6 +12,8 @@ from simulator.journal.files import read_saved
 from tests.checks.scenarios import journal_of
 from tests.harness.memory import Bench
 
+pytestmark = pytest.mark.slow
+
 
 def calls(count):
     bench = Bench()

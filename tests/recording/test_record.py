@@ -15,6 +15,8 @@ from simulator.runtime.shell import shell_command
 from tests.harness.memory import Bench
 from tests.harness.processes import COMMAND, PATIENCE, serving
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk_live_8d7c6b5a4f3e"
 CLIENT = """
 import asyncio, sys

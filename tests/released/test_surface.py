@@ -12,6 +12,8 @@ from tests.harness.raw import Child
 from tests.released import surface
 from tests.released.wire import DATA, PROFILES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("area", surface.READERS)
 def test_every_released_fact_still_holds(area):

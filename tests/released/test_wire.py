@@ -8,6 +8,8 @@ import pytest
 
 from tests.released.wire import digest, play, released_digests
 
+pytestmark = pytest.mark.slow
+
 RELEASED_FAKER = "40.83.0"
 CASES = defaultdict(dict)
 for case, recorded in released_digests().items():

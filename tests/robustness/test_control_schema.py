@@ -2,6 +2,7 @@
 
 import sys
 
+import httpx
 import pytest
 
 from tests.harness.processes import run, serving
@@ -22,4 +23,5 @@ def test_the_control_api_keeps_to_its_schema(tmp_path):
             cwd=tmp_path,
         )
         assert server.poll() is None
-    assert "Tested: 14" in output
+        paths = httpx.get(f"{server.origin}/control/openapi.json").json()["paths"]
+    assert f"Tested: {sum(len(verbs) for path, verbs in paths.items() if not path.endswith('/wait'))}\n" in output

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,8 @@ from simulator.reports.timeline import plain_timeline
 from simulator.steps import STEPS
 from tests.harness.memory import PAIRINGS, STATELESS, Bench
 from tests.robustness.strategies import examples, json_of
+
+pytestmark = pytest.mark.slow
 
 FIELDS = sorted({key for step in STEPS.values() for key in step.keys_of_language()})
 junk = json_of([*KEYS, *STEPS, *FIELDS, "when", "1s", "forever", "${request.id}", "${x}", "echo", "healthy", "2.."])

@@ -25,6 +25,8 @@ from tests.harness.environments import ROOT
 from tests.harness.processes import serving
 from tests.harness.raw import INITIALIZE, PATIENCE, Child, Connection, echo, message
 
+pytestmark = pytest.mark.slow
+
 LIST_CUSTOMERS = message("tools/call", {"name": "list_customers"}, "customers")
 REQUESTS = [
     *(message(f"{section}/list") for section in ("tools", "resources", "prompts")),

@@ -11,6 +11,8 @@ from simulator import Simulator, limits
 from tests.harness.processes import read_journal
 from tests.harness.raw import COMMAND, PATIENCE, Child, echo, message
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
 PING = message("ping") + b"\n"
 

@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 from simulator.runtime.lock_file import LockFile
 from tests.harness.raw import INITIALIZE, PATIENCE, Child, echo, message
 
+pytestmark = pytest.mark.slow
+
 NARROWED = ("-p", "narrowed-capabilities")
 
 

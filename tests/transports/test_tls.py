@@ -17,6 +17,8 @@ from simulator.cli import main
 from tests.harness.processes import COMMAND, PATIENCE, run, serving
 from tests.harness.raw import INITIALIZE, Child, Connection, echo, message
 
+pytestmark = pytest.mark.slow
+
 BAD = {"expired": "has expired", "wrong-host": "mismatch", "untrusted": "unable to get local issuer"}
 WITHOUT_TRUSTME = [sys.executable, "-c", "import sys; sys.modules['trustme'] = None; import simulator.__main__"]
 CLIENT = """

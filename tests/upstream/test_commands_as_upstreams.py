@@ -16,6 +16,8 @@ from simulator.cli import main
 from tests.harness.processes import COMMAND, PATIENCE, read_journal, serving
 from tests.harness.raw import INITIALIZE, Child, Connection, message
 
+pytestmark = pytest.mark.slow
+
 WAYWARD = [sys.executable, str(Path(__file__).with_name("wayward.py"))]
 LINE = shlex.join(WAYWARD)
 
