@@ -45,10 +45,22 @@ def requests_challenged_scopes(index: JournalIndex, _: Siblings) -> Iterator[Fin
         # Once a scope has been refused, a client may well try for less.
         if request.seq <= first_refusal and signers.is_bound_by(CHALLENGED_SCOPES, request):
             challenges = _possible_reasons(index, request, token_seqs)
-            findings = [_judge_against(index, signers, documents, request, each) for each in challenges]
-            if findings and all(findings):
-                yield min(filter(None, reversed(findings)), key=lambda each: _MILDEST_FIRST.index(each.verdict))
+            findings = {each: _judge_against(index, signers, documents, request, each) for each in challenges}
+            if findings and all(findings.values()):
+                yield _mildest(request, {each: finding for each, finding in findings.items() if finding})
     yield from _judge_refreshes_for_scope(index, signers, requests)
+
+
+def _mildest(request: SignInExchange, findings: dict[ExchangeRecord, Finding]) -> Finding:
+    """Return the mildest finding. A pass is in doubt if it rests only on challenges that seem to be dealt with."""
+    mildest = min(reversed(findings.values()), key=lambda each: _MILDEST_FIRST.index(each.verdict))
+    still_open = {finding.verdict for each, finding in findings.items() if not _was_repeated_before(each, request)}
+    if mildest.verdict == "pass" and still_open and "pass" not in still_open:
+        message = (
+            f"{request} lacks the scopes of the latest challenge, but may be another user's answer to an earlier one"
+        )
+        return Finding("not-observable", message, mildest.evidence, rules_out_pass=True)
+    return mildest
 
 
 def _possible_reasons(index: JournalIndex, request: SignInExchange, token_seqs: list[int]) -> list[ExchangeRecord]:
@@ -68,12 +80,20 @@ def _possible_reasons(index: JournalIndex, request: SignInExchange, token_seqs: 
 def _may_lead_to(challenge: ExchangeRecord, request: SignInExchange, use: ExchangeRecord) -> bool:
     """Return whether the challenge may be why the client made that request, whose token it then used so."""
     # Without a session, which of several equal requests a repeat goes with is only a guess.
-    if challenge.is_stateless or challenge.senders is not None:
+    if challenge.conversation is None or challenge.is_stateless or challenge.senders is not None:
         return challenge.fingerprint == use.fingerprint
-    if challenge.repeat is not None and challenge.repeat.seq < request.seq:
+    # A repeat in another session may be another user's request.
+    if (
+        _was_repeated_before(challenge, request)
+        and challenge.repeat
+        and challenge.repeat.conversation is challenge.conversation
+    ):
         return False
-    is_same_session = challenge.conversation is not None and challenge.conversation is use.conversation
-    return is_same_session or challenge.fingerprint == use.fingerprint
+    return challenge.conversation is use.conversation or challenge.fingerprint == use.fingerprint
+
+
+def _was_repeated_before(challenge: ExchangeRecord, request: SignInExchange) -> bool:
+    return challenge.repeat is not None and challenge.repeat.seq < request.seq
 
 
 def _judge_against(

@@ -65,7 +65,7 @@ class SignIns:
             return
         waiting = self._unrepeated.get(key := (request.client, request.fingerprint), deque())
         fitting = (
-            each for each in waiting if each.token != request.token and not self._drive.has_ordered_anew(request, each)
+            each for each in waiting if _may_repeat(request, each) and not self._drive.has_ordered_anew(request, each)
         )
         if (earlier := max(fitting, key=lambda each: _likeness(each, request), default=None)) is not None:
             earlier.repeat, request.earlier_try, request.earliest_try = request, earlier, earlier.first_try
@@ -128,6 +128,13 @@ class SignIns:
             self.time.note_step(entry.time)
             if exchange.endpoint == "token" and exchange.success is not None and not self._pending:
                 self.time.note_token_sent()
+
+
+def _may_repeat(request: ExchangeRecord, challenged: ExchangeRecord) -> bool:
+    """Return whether it has another token, and is not in another session that was open already."""
+    own, other = request.conversation, challenged.conversation
+    was_open_beside = own and other and own is not other and own.exchanges[0].seq < challenged.seq
+    return request.token != challenged.token and not was_open_beside
 
 
 def _likeness(challenged: ExchangeRecord, request: ExchangeRecord) -> tuple[bool, bool, bool]:

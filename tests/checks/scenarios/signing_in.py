@@ -369,6 +369,27 @@ def signs_in_while_another_user_is_asked_for_a_scope():
     return finish(sign_in)
 
 
+@earns(SCOPES, NOT_OBSERVABLE)
+def steps_up_while_another_user_makes_the_same_call():
+    sign_in = SignIn(bench := Bench("incremental-scopes"))
+    client = sign_in.client(sign_in.tokens()).connect()
+    client.call("create_order", item="tea")
+    client.call("list_customers")
+    sign_in.client(sign_in.tokens(scope="orders:write")).connect().call("create_order", item="tea")
+    client.headers |= bearer(sign_in.tokens(scope="orders:write"))
+    client.call("create_order", item="tea")
+    return bench
+
+
+@earns(SCOPES, NOT_OBSERVABLE)
+def is_slow_to_sign_in_while_another_user_opens_a_session():
+    other = Account(bench := Bench("step-up"))
+    sign_in = discovered(bench)
+    other.sign_in.client(other.tokens).connect().call("create_order", item="tea")
+    sign_in.client(sign_in.tokens(scope="mcp")).connect().call("create_order", item="tea")
+    return bench
+
+
 REFRESH = {"endpoint": "token", "match": {"form.grant_type": "refresh_token"}, "nth": 1}
 
 
