@@ -14,6 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from simulator.host.errors import SignInFailed
 
+# Whoever has the lock may be waiting for a person to sign in.
+_LOCK_SECONDS = 3600
+
 
 @dataclass(frozen=True)
 class Registration:
@@ -96,9 +99,10 @@ class FileStore:
     async def lock(self, server: str) -> AsyncIterator[None]:
         lock = AsyncFileLock(f"{self._path}.lock", run_in_executor=False)
         try:
-            await lock.acquire()
+            # With no timeout, older releases take a second waiter on one thread for a deadlock.
+            await lock.acquire(timeout=_LOCK_SECONDS)
         except OSError as error:
-            raise SignInFailed(f"cannot lock {self._path}: {error.strerror}") from None
+            raise SignInFailed(f"cannot lock {self._path}: {error.strerror or 'another client keeps it'}") from None
         try:
             yield
         finally:

@@ -4,9 +4,12 @@ Use it only on its event loop's thread. A request is sent once, and never again 
 """
 
 import asyncio
+import errno
+import socket
 import ssl
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -145,6 +148,13 @@ class _Connection(asyncio.Protocol):
             if self._request is request:
                 self._fail(problem)
             self.transport.abort()
+
+    def eof_received(self) -> None:
+        # uvloop reports a reset that comes together with the last bytes as an orderly end.
+        with suppress(OSError):
+            error = self.transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            if error == errno.ECONNRESET:
+                self._fail("it reset the connection", "reset")
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._client.connections.discard(self)
