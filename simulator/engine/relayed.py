@@ -27,7 +27,7 @@ def prepare_response(exchange: Exchange, reply: RelayedReply, journal: Journal) 
     if response is None:
         return True
     if reply.headers:
-        response.headers = {**reply.headers, **(response.headers or {})}
+        response.add_default_headers(reply.headers)
     if (cut := reply.cut) is None:
         return True
     journal.write(UpstreamEvent(event="cut", detail=cut.cause, cut="request"), exchange, UPSTREAM)

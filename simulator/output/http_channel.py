@@ -69,6 +69,10 @@ class HttpChannel(Channel):
     def add_headers(self, headers: dict[str, str | None]) -> None:
         self.headers = (self.headers or {}) | headers
 
+    def add_default_headers(self, headers: dict[str, str]) -> None:
+        """Add headers, but leave in force whatever a rule has said of the same names."""
+        self.headers = {**headers, **(self.headers or {})}
+
     def respond(self, status: int, out: Outgoing, is_json: bool = True) -> None:
         """Send a whole response, with the payload as its body."""
         if self.refuses(out):
@@ -132,7 +136,7 @@ class HttpChannel(Channel):
 
     def _name_session(self, *, before_reply: bool) -> None:
         if self.session is not None and (session_id := self.session.id_to_announce(before_reply=before_reply)):
-            self.headers = {"mcp-session-id": session_id, **(self.headers or {})}
+            self.add_default_headers({"mcp-session-id": session_id})
 
     @property
     def _is_logged(self) -> bool:

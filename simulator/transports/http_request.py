@@ -10,8 +10,6 @@ from simulator.output.wire import HttpWire
 from simulator.protocol.jsonrpc import INVALID_REQUEST, Json, RpcError
 from simulator.transports.http_head import HttpHead
 
-_NO_FIELDS: Json = {}
-
 
 def new_exchange(
     engine: Engine,
@@ -40,7 +38,7 @@ def new_exchange(
 def token_fields(engine: Engine, exchange: Exchange, head: HttpHead) -> Json:
     """Check the request's token, if the server has `auth`, and return what the journal is to say of it."""
     if engine.authority is None:
-        return _NO_FIELDS
+        return {}
     from simulator.transports.sign_in import check_token
 
     return check_token(engine.authority, exchange, head, engine.scheduler.now())

@@ -99,7 +99,7 @@ class _TokenGuard:
             return self._inner.serve(exchange)
         if (response := exchange.responder.response) is not None:
             challenge = verdict.challenge(self.addresses.resource_metadata(self._authority.auth, self.mcp_path))
-            response.headers = {"www-authenticate": challenge, **(response.headers or {})}
+            response.add_default_headers({"www-authenticate": challenge})
         raise _error(verdict)
 
     def _verdict(self, exchange: Exchange) -> TokenVerdict:
@@ -122,7 +122,7 @@ class _SignInEndpoint:
         )
         exchange.blame(cause)
         if (response := exchange.responder.response) is not None:
-            response.headers = {**answer.headers, **(response.headers or {})}
+            response.add_default_headers(answer.headers)
         if answer.redirect_uri is None:
             return Reply(answer.content, answer.status)
         return _Redirect(answer.content, answer.status, uri=answer.redirect_uri)
@@ -143,7 +143,8 @@ class _SignInResponder(HttpResponder):
         if isinstance(content, dict):
             parameters = {name: as_text(value) for name, value in content.items() if value is not None}
             if isinstance(reply, _Redirect):
-                response.headers, out.payload = {"location": with_parameters(reply.uri, parameters), **headers}, b""
+                response.add_default_headers({"location": with_parameters(reply.uri, parameters)})
+                out.payload = b""
             elif (headers.get("content-type") or "").startswith(FORM):
                 out.payload = urlencode(parameters).encode()
         response.respond(reply.status, out, reply.body is None)
